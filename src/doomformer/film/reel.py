@@ -2,11 +2,11 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from inspect import GEN_CREATED, getgeneratorstate
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from subprocess import PIPE, Popen
+from tempfile import TemporaryDirectory, gettempdir
 from typing import BinaryIO
 
 import numpy as np
@@ -15,7 +15,7 @@ from PIL import GifImagePlugin, Image
 from doomformer.engine.camera import Size
 from doomformer.engine.game import IWAD
 from doomformer.engine.window import TICS_A_SECOND
-from doomformer.errors import InputError
+from doomformer.errors import DoomformerError, InputError
 from doomformer.extras import require
 from doomformer.files import PathLike, atomic, check_output
 from doomformer.wad.container import read_wad
@@ -26,6 +26,7 @@ _UNCHANGED = 255
 """The colour index that lets the frame before show through."""
 _SHORTEST = 5
 """Hundredths of a second. Quicker frames would only double a GIF's size."""
+_H264 = "-c:v libx264 -crf 22 -preset veryfast -pix_fmt yuv420p -movflags +faststart"
 
 
 def check_film(path: PathLike) -> None:
@@ -72,29 +73,43 @@ def _gif(file: BinaryIO, size: Size) -> Iterator[Reel]:
 
 @contextmanager
 def _mp4(file: BinaryIO, size: Size) -> Iterator[Reel]:
-    import imageio_ffmpeg
-
     owed = 0.0
 
     def add(picture: Image.Image, seconds: float) -> None:
         nonlocal owed
-        if getgeneratorstate(encoder) == GEN_CREATED:  # ffmpeg complains aloud if it starts and gets nothing
-            encoder.send(None)
         owed += seconds * TICS_A_SECOND
-        for _ in range(repeats := round(owed)):
-            encoder.send(picture.tobytes())
+        assert ffmpeg.stdin
+        try:
+            ffmpeg.stdin.writelines([picture.tobytes()] * (repeats := round(owed)))
+        except BrokenPipeError:
+            _finish(ffmpeg)
         owed -= repeats
 
-    with TemporaryDirectory() as folder:
-        draft = Path(folder, "film.mp4")
-        options = ["-crf", "22", "-preset", "veryfast", "-movflags", "+faststart"]
-        encoder = imageio_ffmpeg.write_frames(
-            draft, size, fps=TICS_A_SECOND, quality=None, macro_block_size=2, output_params=options
-        )
-        with closing(encoder):
-            yield add
+    with TemporaryDirectory() as folder, _encoder(draft := Path(folder, "film.mp4"), size) as ffmpeg:
+        yield add
+        _finish(ffmpeg)
         with draft.open("rb") as finished:
             shutil.copyfileobj(finished, file)
+
+
+def _encoder(draft: Path, size: Size) -> Popen[bytes]:
+    """Takes RGB frames. imageio's own writer would pass over a film that a full disk cut short."""
+    from imageio_ffmpeg import get_ffmpeg_exe
+
+    source = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {TICS_A_SECOND} -i -"
+    command = [get_ffmpeg_exe(), "-v", "error", *source.split(), *_H264.split(), str(draft)]
+    # In a process group of its own it outlives Ctrl+C, which is one way to end a film.
+    return Popen(command, stdin=PIPE, stderr=PIPE, process_group=0)
+
+
+def _finish(ffmpeg: Popen[bytes]) -> None:
+    complaints = ffmpeg.communicate()[1].decode(errors="replace").splitlines()
+    if ffmpeg.returncode or complaints:
+        cause = complaints[0] if complaints else "it was stopped"
+        raise DoomformerError(
+            f"ffmpeg could not finish the film in {gettempdir()} ({cause}); "
+            "free some space there, or set TMPDIR to another folder"
+        )
 
 
 @cache

@@ -46,7 +46,10 @@ def cached_wad(level: Level) -> Path:
         checksum.write_bytes(_checksum(wad))
     except (OSError, InputError) as error:
         cause = error.__cause__ or error
-        raise InputError(f"cannot keep maps in {wad.parent} ({cause}); set DOOMFORMER_CACHE") from error
+        raise InputError(
+            f"cannot keep maps in {wad.parent}: {getattr(cause, 'strerror', None) or cause}; "
+            "see that it can be written and has room, or set DOOMFORMER_CACHE to another folder"
+        ) from error
     _drop_least_used(wad.parent)
     return wad
 
@@ -60,7 +63,7 @@ def _checksum(wad: Path) -> bytes:
 
 
 def _drop_least_used(directory: Path) -> None:
-    with suppress(FileNotFoundError):  # another process is doing the same
+    with suppress(OSError):  # another process is doing the same, or the files are another user's
         ours = [(wad.stat(), wad) for wad in directory.glob("[0-9a-f]" * 32 + ".wad")]
         total = 0
         for status, wad in sorted(ours, key=lambda entry: -entry[0].st_mtime):

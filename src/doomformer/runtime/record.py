@@ -16,7 +16,7 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.errors import InputError
-from doomformer.files import PathLike
+from doomformer.files import PathLike, writing
 from doomformer.nets.net import Net
 
 VERSION = 1
@@ -78,33 +78,30 @@ class Record:
         self._file.truncate(end)
 
     def _write(self, lines: bytes) -> None:
-        with _writing(self._path):
+        with writing(self._path):
             self._file.write(lines)
             self._file.flush()
 
 
 @contextmanager
 def open_record(path: PathLike, net: Net, rows: Ints, notes: Notes | None = None) -> Iterator[Record]:
-    with _writing(path):
+    with writing(path):
         file = Path(path).open("a+b")  # noqa: SIM115
     try:
-        with _writing(path):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with writing(path):
+            _lock(file, path)
             record = Record(file, path, net, rows, notes)
         yield record
     finally:
-        with _writing(path):
+        with writing(path):
             file.close()
 
 
-@contextmanager
-def _writing(path: PathLike) -> Iterator[None]:
+def _lock(file: BinaryIO, path: PathLike) -> None:
     try:
-        yield
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise InputError(f"another run is writing {path}; wait for it or name a new file") from None
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}; choose another place") from error
 
 
 def _line(fields: Mapping[str, Any]) -> bytes:
