@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import tempfile
+from unittest.mock import Mock
 
 import numpy as np
 import psutil
@@ -91,3 +92,12 @@ def test_the_address_may_be_left_out(command, monkeypatch, words, address):
 
     monkeypatch.setattr("doomformer.runtime.cluster.connect", refuse)
     assert f"would join {address}" in command("mnist", *words, status=1).err
+
+
+@pytest.mark.parametrize("private", ["node.Node.start_api_server", "ray_constants.ENABLE_RAY_CLUSTER"])
+def test_a_ray_that_cannot_be_kept_quiet_is_not_started(command, monkeypatch, private):
+    monkeypatch.setattr(ray, "init", start := Mock())
+    monkeypatch.delattr(f"ray._private.{private}")
+    assert "so it was not started; install" in command("mnist", "--ray", status=1).err
+    start.assert_not_called()
+    assert "RAY_worker_niceness" not in os.environ

@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 
 import ray
 
-from doomformer.errors import EngineError
+from doomformer.errors import DoomformerError, EngineError
 from doomformer.runtime import machine
 from doomformer.runtime.pool import Handler, Reply, Worker, serve
 
@@ -39,14 +39,19 @@ def on_loopback() -> Iterator[dict[str, Any]]:
     """Nodes started in this block, with the options that it gives, contact nothing outside the machine.
 
     `include_dashboard=False` is not enough: Ray still starts the dashboard's process for its usage module,
-    which asks the clouds' metadata services where it is. Only a private method keeps that from starting, and
-    the patch fails if Ray ever drops it. Ray also asks those services about any TPU that it may use.
+    which asks the clouds' metadata services where it is. Only a private method keeps that from starting, so
+    a Ray without it is refused. Ray also asks those services about any TPU that it may use.
     """
-    with (
-        patch.dict(os.environ, _QUIET),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.node.Node.start_api_server"),
-    ):
+    with ExitStack() as patches:
+        patches.enter_context(patch.dict(os.environ, _QUIET))
+        try:
+            patches.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            patches.enter_context(patch("ray._private.node.Node.start_api_server"))
+        except (AttributeError, ImportError) as error:
+            raise DoomformerError(
+                f"Ray {ray.__version__} cannot be kept from contacting other hosts, so it was not started; "
+                "install a version that can with: pip install 'doomformer[ray]'"
+            ) from error
         yield {
             "include_dashboard": False,
             "num_gpus": 0,
