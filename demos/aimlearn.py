@@ -16,7 +16,7 @@ from doomformer import acs
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 NO_LABEL = -1
 FEATURES = [*df.sense.bearing().bands(-11, -3, 4, 12).flags(), df.sense.distance().bands(df.sense.FAR)]
 """Which of five sectors the nearest demon is in, and whether there is none."""

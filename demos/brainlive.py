@@ -16,7 +16,7 @@ from demos.brainlevel.wall import Wall
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json, print_table
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+app = typer.Typer(add_completion=False, no_args_is_help=True)
 LONGEST = 3500
 
 

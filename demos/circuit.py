@@ -17,7 +17,7 @@ from doomformer.interpret.heat_map import check_picture
 ROLES = ["·", "·", "A→C", "B", "·", "C→A", "D", "·", "·", "A"]
 FIRST, SECOND = 2, 5
 SITES = "x0", "L0.z", "x1", "L1.k", "L1.v", "L1.z", "x2"
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 
 
 def contrasts(count: int, seed: int) -> list[interpret.Contrast]:

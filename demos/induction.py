@@ -14,7 +14,7 @@ from doomformer.cli.common import AsJson, Opt, plural, print_json, print_table, 
 SHOWN = 5
 TABLE_EXAMPLES = 50_000
 TABLE_TESTS = 10_000
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 
 
 @app.command(help=__doc__)

@@ -19,7 +19,7 @@ from doomformer.arrays import Ints
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 RANDOM_SCENES = 500
 SHOTGUN, RELOAD, POINT_BLANK = df.act.Fire("shotgun"), 50, 72
 

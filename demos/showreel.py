@@ -24,7 +24,7 @@ SCENES = {
     "marine": "demos.brainlevel --live --decisions 400",
 }
 FRAME = "scale=1280:720:force_original_aspect_ratio=decrease,pad=1280:720:-1:-1,setsar=1,fps=35"
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 
 
 @app.command(help=__doc__)

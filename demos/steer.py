@@ -18,7 +18,7 @@ from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, ticker
 
 PROBED = 200
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 
 
 class Study(NamedTuple):

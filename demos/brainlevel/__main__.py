@@ -12,7 +12,7 @@ from demos.brainlevel.options import Lives, Seed, Wad, Watch, numbers
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 FROZEN_DECISIONS = 700
 
 

@@ -10,7 +10,7 @@ from demos.flyloop.flight import Flight, observe
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, progress
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 ROUND = len(level.SCENES) * level.SCENE_TICS
 
 

@@ -12,7 +12,7 @@ from demos.walker.level import Level
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, progress
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False)
 PATIENCE = 35 * 180
 TEMPERATURE = 0.8
 

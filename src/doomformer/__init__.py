@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from doomformer.extras import require_posix
+
 if TYPE_CHECKING:
     from doomformer.api import *  # noqa: F403
 
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     """The names of `doomformer.api`, imported on first use so that the command starts quickly."""
     if name == "__all__" or not name.startswith("_"):
+        require_posix()
         api = import_module("doomformer.api")
         if name == "__all__" or name in api.__all__:
             return getattr(api, name)

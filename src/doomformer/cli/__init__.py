@@ -7,13 +7,17 @@ that --help is quick.
 import json
 import pkgutil
 import sys
+from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
+from typer.main import get_command
 
-from doomformer.errors import DoomformerError, MismatchError
+from doomformer.cli.output import guarded_stdout
+from doomformer.errors import DoomformerError, Mismatch, MismatchError
+from doomformer.extras import require_posix
 
 PANELS = ["Getting started", "Exhibits", "Levels to walk in", "Your own net", "Proof", "Measuring"]
 
@@ -27,13 +31,30 @@ class _InOrder(TyperGroup):
         )
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"doomformer {version('doomformer')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """The options that come before any command."""
+
+
 def application() -> typer.Typer:
     app = typer.Typer(
         name="doomformer",
         help="Turn an integer neural network into a DOOM level, and check every value that it computes.",
         no_args_is_help=True,
         add_completion=False,
-        pretty_exceptions_enable=False,
+        callback=_options,
         cls=_InOrder,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
@@ -46,10 +67,30 @@ def application() -> typer.Typer:
 def main(app: typer.Typer | None = None, name: str = "doomformer") -> None:
     """Run the command, or a demo's own, with errors as one message and no traceback."""
     try:
-        (app or application())(prog_name=name)
+        with guarded_stdout():
+            require_posix()
+            command = get_command(app or application())
+            _hide_the_type_of_flags(command)
+            command(prog_name=name)
     except DoomformerError as error:
-        print(f"error: {error}", file=sys.stderr)
-        if "--json" in sys.argv:
-            listed = error.mismatches if isinstance(error, MismatchError) else []
-            print(json.dumps({"error": str(error), "mismatches": [row._asdict() for row in listed]}))
-        sys.exit(1)
+        _fail(str(error), error.mismatches if isinstance(error, MismatchError) else [])
+    except OSError as error:
+        _fail(f"{error}; check the free space and your permissions, in TMPDIR and the cache too", [])
+
+
+def _fail(message: str, mismatches: list[Mismatch]) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    if "--json" in sys.argv:
+        with suppress(DoomformerError), guarded_stdout():
+            print(json.dumps({"error": message, "mismatches": [row._asdict() for row in mismatches]}))
+    sys.exit(1)
+
+
+def _hide_the_type_of_flags(command: Any, parent: Any = None) -> None:
+    """Typer's help writes <bool> beside a flag, as if it took a value."""
+    context = command.context_class(command, parent, **command.context_settings)
+    for option in command.get_params(context):
+        if getattr(option, "is_flag", False):
+            option.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_the_type_of_flags(subcommand, context)

@@ -66,7 +66,7 @@ def ticker(what: str) -> Iterator[Callable[[], object]]:
     from rich.console import Console
 
     runs = itertools.count(1)
-    with Console(stderr=True).status(what) as status:
+    with Console(stderr=True).status(what, spinner="line") as status:
         yield lambda: status.update(f"{what}: {plural(next(runs), 'run')}")
 
 

@@ -59,7 +59,7 @@ def verify(
     print_table(
         ["pads", "weight a→7", "scores", "reads"],
         (
-            [row.pads, "−1" if row.mutated else "+1", " ".join(map(str, row.scores)), row.reads]
+            [row.pads, "-1" if row.mutated else "+1", " ".join(map(str, row.scores)), row.reads]
             for row in verdict.readings
         ),
     )
