@@ -12,6 +12,7 @@ from demos.induction_task import LENGTH, draw
 from doomformer import interpret
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, Opt, print_json, print_table, ticker
+from doomformer.exhibits.verdict import all_exact
 from doomformer.interpret.heat_map import check_picture
 
 ROLES = ["·", "·", "A→C", "B", "·", "C→A", "D", "·", "·", "A"]
@@ -50,6 +51,7 @@ def circuit(
         by_position = interpret.sweep(lab, pairs, places)
         by_head = interpret.sweep(lab, pairs, heads, ablate=True)
         found = interpret.find_circuit(lab, pairs, heads, baseline="mean")
+        exact = all_exact(lab.brain.info.passes, lab.passes)
     seconds = time.monotonic() - start
     if heat_map:
         by_position.heat_map(heat_map, "Where the induction model keeps its answer", ROLES)
@@ -64,7 +66,7 @@ def circuit(
             for patch in by_position.patches + by_head.patches
         ]
         circuits = [list(map(str, circuit)) for circuit in found.circuits]
-        totals = {"patched_runs": lab.patched_runs, "exact": True, "seconds": seconds}
+        totals = {"patched_runs": lab.patched_runs, "exact": exact, "seconds": seconds}
         return print_json({"circuits": circuits, "patches": rows} | totals)
 
     print("Mean recovery of the answer B, by place and position. * overwrites all that it is read from.\n")

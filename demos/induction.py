@@ -10,6 +10,7 @@ import doomformer as df
 from demos.induction_task import draw, ngram_accuracy, spell
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, Opt, plural, print_json, print_table, progress
+from doomformer.exhibits.verdict import all_exact
 
 SHOWN = 5
 TABLE_EXAMPLES = 50_000
@@ -29,6 +30,7 @@ def induction(
         runs = progress(problems.sequences, heldout, "Running")
         answers = np.array([brain(net.inputs(tokens))[-1].argmax() for tokens in runs])
     seconds, correct = time.monotonic() - start, int((answers == problems.answers).sum())
+    exact = all_exact(brain.info.passes, problems.sequences.size)
     tables = draw(TABLE_EXAMPLES, "training"), draw(TABLE_TESTS, "heldout", seed)
     accuracy = {
         "transformer": correct / heldout,
@@ -38,7 +40,7 @@ def induction(
     if as_json:
         pace = {"maps": brain.info.maps, "tics_per_token": brain.info.tics, "seconds": seconds}
         return print_json(
-            {"heldout": heldout, "correct": correct, "exact": True, "accuracy": accuracy} | pace
+            {"heldout": heldout, "correct": correct, "exact": exact, "accuracy": accuracy} | pace
         )
 
     for tokens, wanted, given in zip(*problems, answers[:SHOWN], strict=False):

@@ -16,6 +16,7 @@ from doomformer import interpret
 from doomformer.arrays import Ints
 from doomformer.cli import main
 from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, ticker
+from doomformer.exhibits.verdict import all_exact
 
 PROBED = 200
 app = typer.Typer(add_completion=False)
@@ -122,16 +123,18 @@ def steer(
     start = time.monotonic()
     study = STUDIES[model](PROBED + prompts, seed)
     with interpret.Lab(study.net, opt=opt) as lab, ticker("Steering") as lab.after_run:
+        lab.open(study.site)  # so that one game runs every pass
         probe = interpret.fit_probe(lab, study.prompts[:PROBED], study.labels[:PROBED], study.site)
         results = [
             interpret.steer(lab, study.prompts[PROBED:], probe, study.measure, push, controls, seed)
             for push in (strength, -strength)
         ]
+        exact = all_exact(lab.brain.info.passes, lab.passes)
     texts = written(study.net, probe, strength, seed, opt)
     lives = lived(study, probe, strength, seed, opt, Show(watch, film, "Pushed to the left")) if plays else []
     seconds = time.monotonic() - start
     if as_json:
-        totals = {"lives": lives, "patched_runs": lab.patched_runs, "exact": True, "seconds": seconds}
+        totals = {"lives": lives, "patched_runs": lab.patched_runs, "exact": exact, "seconds": seconds}
         return print_json(
             {"site": study.site, "probe_accuracy": probe.accuracy, "steering": results, "texts": texts}
             | totals

@@ -87,14 +87,17 @@ def fight(
         film.caption = show.title
         agent.brain.start()
         decisions = agent.play(tics) if show.watch else agent.run(tics)
-        return _tally(decisions, progress(range(lives), lives, show.title or "Lives"), each)
+        return _tally(agent.brain, decisions, progress(range(lives), lives, show.title or "Lives"), each)
 
 
 def _tally(
-    decisions: Iterable[df.Decision], lives: Iterable[int], each: Callable[[df.Decision], object] | None
+    brain: df.Brain,
+    decisions: Iterable[df.Decision],
+    lives: Iterable[int],
+    each: Callable[[df.Decision], object] | None,
 ) -> Score:
     score, names, left = Score(), list(marine.ACTIONS), iter(lives)
-    start, earlier, seen = time.perf_counter(), 0, 0
+    start, earlier, seen, checked = time.perf_counter(), 0, 0, brain.info.passes
     for seen, decision in enumerate(decisions, 1):  # noqa: B007
         life, kills = decision.sensed["life"], decision.sensed["kills"]
         if score.kills:
@@ -110,6 +113,7 @@ def _tally(
         if life:
             score.tics[-1] += 1
             score.actions[names[decision.action]] += 1
-            score.exact += 1
+            score.exact += brain.info.passes - checked
+        checked = brain.info.passes
     score.tics_per_second = seen / (time.perf_counter() - start)
     return score

@@ -52,19 +52,19 @@ def observe(fly: Fly, brain: df.Brain, tics: Iterable[Mapping[str, NDArray[np.in
     """`tics` runs the game as it is iterated, and gives the named values of each tic."""
     spikes, inputs, poses = [], [], []
     with df.ReadoutOnly(brain) as spectator:
-        start = time.perf_counter()
+        start, earlier = time.perf_counter(), brain.info.passes
         for values in tics:
             spikes.append(values["spikes"].astype(bool))
             inputs.append(brain.inputs)
             poses.append(brain.session.log.rpartition(b"marine ")[2].split()[:4])
-        seconds, reads, writes = time.perf_counter() - start, spectator.reads, spectator.writes
+        seconds, exact, writes = time.perf_counter() - start, brain.info.passes - earlier, spectator.writes
     fired, track = np.array(spikes), np.array(poses, int)
     scenes = [
         _scene(fly, SCENES[number % len(SCENES)], fired[at : at + SCENE_TICS], track[at : at + SCENE_TICS])
         for number, at in enumerate(range(0, len(fired), SCENE_TICS))
     ]
     rates = _rates(fired, fly.float_spikes(np.array(inputs)))
-    return Flight(fired.shape[1], len(fired), reads, writes, len(fired) / seconds, scenes, rates)
+    return Flight(fired.shape[1], len(fired), exact, writes, len(fired) / seconds, scenes, rates)
 
 
 def _scene(fly: Fly, name: str, spikes: NDArray[np.bool_], track: NDArray[np.int64]) -> Scene:

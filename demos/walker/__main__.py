@@ -27,6 +27,7 @@ class Walk:
     kills: int
     health: int
     tics: int
+    exact: int
     finished: bool
 
 
@@ -45,7 +46,8 @@ def walk(name: str, seed: int = 0, opt: int = 3, show: Show | None = None, outpu
         raise typer.Abort
     layout, last = (len(dungeon.rooms), dungeon.forks, tics[0]["monsters"]), tics[-1]
     visited = len({tic["room"] for tic in tics})
-    return Walk(name, *layout, visited, last["kills"], last["health"], len(tics), bool(last["finished"]))
+    counts = len(tics), agent.brain.info.passes
+    return Walk(name, *layout, visited, last["kills"], last["health"], *counts, bool(last["finished"]))
 
 
 @app.command()
@@ -66,13 +68,12 @@ def walker(
     for name, number in progress(zip(names[1:], seeds[1:], strict=True), levels - 1, "Walking"):
         walks.append(walk(name, number, opt, Show(watch)))
     finished, decisions = sum(w.finished for w in walks), sum(w.tics for w in walks)
+    exact = sum(w.exact for w in walks)
     if as_json:
-        print_json(
-            {"levels": walks, "finished": finished / levels, "decisions": decisions, "exact": decisions}
-        )
+        print_json({"levels": walks, "finished": finished / levels, "decisions": decisions, "exact": exact})
         return
     print_table(["level", "rooms seen", "kills", "health", "seconds", "end"], map(_row, walks))
-    print(f"\nHe finished {finished} of {levels}. All {decisions:,} decisions were exact")
+    print(f"\nHe finished {finished} of {levels}. {exact:,} of {decisions:,} decisions exact")
 
 
 def _row(w: Walk) -> list[object]:

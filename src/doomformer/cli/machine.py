@@ -62,7 +62,7 @@ def machine(
         if as_json:
             print_json(run)
         elif run.status == "halted":
-            checked = "read once, exact" if blind else f"{run.exact:,} exact"
+            checked = "read once, exact" if blind and run.exact else f"{run.exact:,} exact"
             print(f"{_shown(run)}\n{plural(run.steps, 'step')} in {plural(run.tics, 'tic')}, {checked}")
         return _fail_unless_halted([run])
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from doomformer.circuit.builder import DEFAULT_OPT
 from doomformer.errors import InputError, RangeError
 from doomformer.exhibits.questions import MAX_WORDS, prompt, read
+from doomformer.exhibits.verdict import all_exact
 from doomformer.nets.transformer import Transformer
 from doomformer.runtime.compiler import compile
 
@@ -17,7 +18,6 @@ class Answer:
     """What the model was given."""
     answer: str
     exact: bool
-    """Always true, since a mismatch raises."""
     tokens: int
     maps: int
     tics_per_token: int
@@ -38,12 +38,13 @@ def ask(question: str, opt: int = DEFAULT_OPT) -> Answer:
     asked = prompt(words, net.vocabulary)
     with compile(net, opt) as brain:
         said = list(brain.stream(asked))
+    tokens = min(len(asked) + len(said), net.context)
     return Answer(
         question=question,
         words=words,
         answer=net.vocabulary.decode(said),
-        exact=True,
-        tokens=min(len(asked) + len(said), net.context),
+        exact=all_exact(brain.info.passes, tokens),
+        tokens=tokens,
         maps=brain.info.maps,
         tics_per_token=brain.info.tics,
         seconds=time.monotonic() - start,

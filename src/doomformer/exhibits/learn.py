@@ -73,7 +73,7 @@ def _teach(
         accuracy=float(right[steps:].mean()),
         tested=test[1].size,
         steps=steps,
-        exact=len(guesses) - test[1].size,
+        exact=brain.info.passes - test[1].size,
         tics_per_step=brain.info.tics,
         seconds=time.perf_counter() - start,
         curve=[(int(stretch[-1]) + 1, float(right[stretch].mean())) for stretch in stretches],

@@ -99,12 +99,12 @@ def run_counter(
                 spectator.coast(min(_COAST, steps - 1 - done))
         for _ in progress(range(1 if blind else steps)):
             values = spectator.watch()
-        tics, reads = brain.session.game.tic - start, spectator.reads
+        tics = brain.session.game.tic - start
 
     counters = dict(zip(program.counters, values["y"].tolist(), strict=False))
     prints = any(instruction.op == Op.PRINT for instruction in program.instructions)
     result = counters[program.result] if program.result else values["tape"].tolist() if prints else counters
-    return _run(name, result, values["status"], values["pc"], steps, tics, reads)
+    return _run(name, result, values["status"], values["pc"], steps, tics, brain.info.passes)
 
 
 def _rehearsed(machine: CounterMachine, max_steps: int) -> tuple[Interpreter, int]:
@@ -150,13 +150,14 @@ def run_subleq(
 
 
 def _run_stored(brain: Brain, name: str, cells: range, max_steps: int) -> tuple[Run, Ints]:
-    start = brain.session.game.tic
+    start, earlier = brain.session.game.tic, brain.info.passes
     values, steps = brain.step(STEP), 1
     while values["status"] == Status.RUNNING and steps < max_steps:
         values, steps = brain.step(STEP), steps + 1
     words, tics = values["y"][cells].tolist(), brain.session.game.tic - start
     result = words[0] if len(words) == 1 else words
-    return _run(name, result, values["status"], values["pc"], steps, tics, steps), values["y"]
+    exact = brain.info.passes - earlier
+    return _run(name, result, values["status"], values["pc"], steps, tics, exact), values["y"]
 
 
 def _run(name: str, result: Any, latch: Ints, pc: Ints, steps: int, tics: int, exact: int) -> Run:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doomformer.errors import InputError
+from doomformer.exhibits.verdict import all_exact
 from doomformer.nets.transformer import Transformer, Vocabulary, Writer
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiler import compile
@@ -61,19 +62,22 @@ def write(request: Request, mode: Mode, show: Show) -> Written:
         for token in stream:
             show(vocabulary.decode([*tokens, token]).removeprefix(vocabulary.decode(tokens)))
             tokens.append(token)
-        return _written(request, brain, vocabulary.decode(tokens), time.perf_counter() - start)
+        seconds = time.perf_counter() - start
+        return _written(request, brain, vocabulary.decode(tokens), len(tokens) - 1, seconds)
 
 
 def loop(request: Request, until_end: bool, show: Show) -> Written:
     """The dolls feed each token back, and the host only watches."""
     writer = _writer(request, until_end)
     with compile(writer, request.opt, mode="map") as brain, ReadoutOnly(brain) as spectator:
-        start, text = time.perf_counter(), ""
+        start, pieces = time.perf_counter(), []
         for piece in _watched(writer, spectator, request.letters or (10**9 if until_end else LOOP_LETTERS)):
             show(piece)
-            text += piece
+            pieces.append(piece)
         seconds = time.perf_counter() - start
-        return _written(request, brain, text, seconds, spectator.writes, spectator.reads)
+        return _written(
+            request, brain, "".join(pieces), len(pieces), seconds, spectator.writes, spectator.reads
+        )
 
 
 def film(request: Request, written: Written, path: Path) -> None:
@@ -103,8 +107,8 @@ def _watched(writer: Writer, spectator: ReadoutOnly, tics: int) -> Iterator[str]
         )
 
 
-def _written(request: Request, brain: Brain, text: str, seconds: float, *commands: int) -> Written:
+def _written(request: Request, brain: Brain, text: str, run: int, seconds: float, *commands: int) -> Written:
+    """`run` is the number of passes that the text rests on."""
     info, seen = brain.info, [request.net.has_seen(name) for name in text.split("\n")]
-    return Written(
-        text, seen, True, request.seed, info.passes, info.maps, info.tics, info.passes / seconds, *commands
-    )
+    exact, pace = all_exact(info.passes, run), info.passes / seconds
+    return Written(text, seen, exact, request.seed, info.passes, info.maps, info.tics, pace, *commands)

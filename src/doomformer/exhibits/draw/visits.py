@@ -15,6 +15,7 @@ from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.draw.strokes import Stroke
 from doomformer.exhibits.draw.studio import ANNOUNCEMENT, READ_SWITCH, open_studio
 from doomformer.exhibits.draw.walker import Walker
+from doomformer.exhibits.verdict import all_exact
 from doomformer.film.footage import Film
 from doomformer.nets.net import Values
 from doomformer.runtime.brain import Brain
@@ -55,7 +56,7 @@ class Visit:
 def walk(brain: Brain, strokes: Sequence[Stroke], film_path: Path | None = None) -> Walk:
     """Paint the strokes, go to READ, press USE, and from then on only read."""
     with Film(brain, film_path, speed=2) as film:
-        walker, first_tic = Walker(brain), brain.session.game.tic
+        walker, first_tic, earlier = Walker(brain), brain.session.game.tic, brain.info.passes
         film.caption = "The marine paints with his feet, and the dolls read it in every tic"
         walker.draw(strokes)
         film.hold(1)
@@ -69,7 +70,7 @@ def walk(brain: Brain, strokes: Sequence[Stroke], film_path: Path | None = None)
         tics = brain.session.game.tic - first_tic
         return Walk(
             **vars(answers[0]),
-            exact=True,
+            exact=all_exact(brain.info.passes - earlier, tics),
             tics=tics,
             checked_per_tic=brain.info.checked,
             writes_after_use=spectator.writes,
@@ -89,7 +90,8 @@ def play(opt: int, film_path: Path | None, tell: Callable[[Answer], None]) -> Vi
                 if answer := _announced(brain, values):
                     answers.append(answer)
                     tell(answer)
-    return Visit(answers[-1].reads if answers else None, answers, True, tics, tics / max(end - start, 1e-3))
+    exact, pace = all_exact(brain.info.passes, tics), tics / max(end - start, 1e-3)
+    return Visit(answers[-1].reads if answers else None, answers, exact, tics, pace)
 
 
 def _announced(brain: Brain, values: Values) -> Answer | None:

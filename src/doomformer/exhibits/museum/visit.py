@@ -12,6 +12,7 @@ from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.museum import building, names
 from doomformer.exhibits.museum.building import EAST, MIDDLE, NORTH, pad_middle
 from doomformer.exhibits.museum.reader import lit, reader
+from doomformer.exhibits.verdict import all_exact
 from doomformer.film.footage import Film
 from doomformer.level.art import SEGMENTS
 from doomformer.level.site import Point
@@ -57,6 +58,7 @@ def museum(opt: int = DEFAULT_OPT, with_names: bool = True) -> Brain:
 def tour(brain: Brain, film_path: Path | None = None) -> Verdict:
     """Light a 7, read it, mutate, read, restore, read, light the rest for an 8, and ask for two names."""
     with Film(brain, film_path, speed=2) as film:
+        first_tic, earlier = brain.session.game.tic, brain.info.passes
         guide = _Guide(brain, film)
         guide.enter_aisle(pad_middle("b")[0] + _BESIDE)
         guide.toggle("cba")
@@ -68,14 +70,20 @@ def tour(brain: Brain, film_path: Path | None = None) -> Verdict:
         guide.toggle("fged")
         guide.read()
         written = guide.ask_for_names(2) if isinstance(brain.net, Ensemble) else []
-        return Verdict("ViZDoom", guide.readings, written, True, brain.session.game.tic, brain.info.dolls)
+        tics = brain.session.game.tic - first_tic
+        exact = all_exact(brain.info.passes - earlier, tics)
+        return Verdict("ViZDoom", guide.readings, written, exact, tics, brain.info.dolls)
 
 
 def self_test(opt: int = DEFAULT_OPT, with_names: bool = True) -> SelfTest:
-    """The hall of names writes one name unasked. The last case is held until it must have finished."""
     net, world = exhibits(with_names)
+    return SelfTest(net, _rows(with_names), opt, world)
+
+
+def _rows(with_names: bool) -> list[list[int]]:
+    """The hall of names writes one name unasked. The last case is held until it must have finished."""
     rows = [[*lit(pads), mutated, *[0] * with_names] for pads, mutated in _CASES]
-    return SelfTest(net, rows + rows[-1:] * with_names * names.writer().net.context, opt, world)
+    return rows + rows[-1:] * with_names * names.writer().net.context
 
 
 def in_port(port: Path | None, opt: int = DEFAULT_OPT, with_names: bool = True) -> Verdict:
@@ -86,7 +94,9 @@ def in_port(port: Path | None, opt: int = DEFAULT_OPT, with_names: bool = True) 
         for (pads, mutated), scores, winner in zip(_CASES, values["score"], values["y"], strict=False)
     ]
     written = [_name_in(values)] if with_names else []
-    return Verdict(str(port or "ViZDoom"), readings, written, True, len(values["y"]), test.level.netlist.size)
+    tics = len(_rows(with_names))
+    exact = all_exact(len(values["y"]), tics)
+    return Verdict(str(port or "ViZDoom"), readings, written, exact, tics, test.level.netlist.size)
 
 
 def exhibits(with_names: bool) -> tuple[Net, WorldBuilder]:
