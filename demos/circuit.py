@@ -48,6 +48,7 @@ def circuit(
     places = interpret.components(net, *SITES, heads=True, positions=range(LENGTH))
     heads = interpret.components(net, "L*.z", heads=True)
     with interpret.Lab(net, opt=opt) as lab, ticker("Patching") as lab.after_run:
+        lab.open(map(df.intervene.zero, [*places, *heads]))  # so that one game runs every pass
         by_position = interpret.sweep(lab, pairs, places)
         by_head = interpret.sweep(lab, pairs, heads, ablate=True)
         found = interpret.find_circuit(lab, pairs, heads, baseline="mean")
