@@ -34,15 +34,29 @@ jobs:
       OMP_NUM_THREADS: 1
       OPENBLAS_NUM_THREADS: 1
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install . vizdoom==${{ matrix.vizdoom }}
       - run: doomformer ${{ matrix.command }}
       - if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: fuzz-failures-${{ strategy.job-index }}
           path: fuzz-*.json
           if-no-files-found: ignore
+
+  lowest-versions:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - name: Install what the tests of windows need
+        run: sudo apt-get update -qq && sudo apt-get install -qq --no-install-recommends xvfb xdotool
+      - run: make test-lowest
+        env:
+          UV_TORCH_BACKEND: cpu

@@ -60,6 +60,11 @@ def test_bad_input_is_one_message(command, folder, arguments, message):
     assert sorted(path.name for path in folder.iterdir()) == ["inputs.csv", "xor.npz"]
 
 
+@pytest.mark.parametrize("line", ["run", "build mnist", "hello --opt 9"])
+def test_a_missing_or_wrong_option_shows_the_usage(command, line):
+    assert "Usage" in command(*line.split(), status=2).err
+
+
 def test_help_imports_nothing_heavy():
     probe = "import sys, doomformer.cli as cli; cli.application(); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True)
