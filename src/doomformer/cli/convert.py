@@ -31,7 +31,7 @@ def convert(
     from doomformer.conversion import dispatch
     from doomformer.extras import require
     from doomformer.files import check_output
-    from doomformer.runtime.inputs import read_samples
+    from doomformer.runtime.inputs import read_inputs
 
     for module in ("onnx", "onnxruntime"):
         require(module, "onnx")
@@ -46,9 +46,9 @@ def convert(
             f"loading {model} could run any code; export it to ONNX, or use df.convert in Python"
         )
     source = from_onnx.load(model)
-    x = read_samples(calib, from_onnx.sample_shape(source))
+    x = read_inputs(calib, from_onnx.sample_shape(source))
     net = dispatch.convert(source, x, task=task, output=output_name, levels=levels)
-    report = net.quantization_report(x[:2_000])
+    report = net.quantization_report(x.values[:2_000])
     net.save(output)
     if plot:
         report.plot(plot)

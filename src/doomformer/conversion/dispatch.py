@@ -12,6 +12,7 @@ from doomformer.conversion.language import convert_language_model, is_language_m
 from doomformer.conversion.quantiser import quantise
 from doomformer.errors import InputError
 from doomformer.extras import require
+from doomformer.nets.columns import Names, by_name, column_names
 from doomformer.nets.converted import Converted, floats
 
 MAX_LEVELS = 2_000
@@ -48,15 +49,23 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
         if calibrate not in ("mse", "max"):
             raise InputError(f"calibrate is {calibrate!r}; choose 'mse' or 'max'")
         levels = None if levels is None else whole(levels, "levels", 1, MAX_LEVELS)
-        x = floats([] if calib_x is None else calib_x, "the calibration data")
+        reader, what = import_module(f"doomformer.conversion.{front_end}"), "the calibration data"
+        names = reader.feature_names(model) if hasattr(reader, "feature_names") else ()
+        x = floats([] if calib_x is None else by_name(calib_x, names, what), what)
         if x.ndim < 2 or len(x) < 2 or not x.size:
             raise InputError(
                 f"the calibration data has shape {x.shape}; give a few hundred typical inputs, one a row"
             )
-        reading = import_module(f"doomformer.conversion.{front_end}").read(model, x, output)
-        return quantise(reading, x, task, levels, calibrate)
+        net = quantise(reader.read(model, x, output), x, task, levels, calibrate)
+        net.feature_names = names or _distinct(column_names(calib_x))
+        return net
 
     return convert
+
+
+def _distinct(columns: Names) -> Names:
+    """A model that has no feature names gets those of its calibration data, if they tell all apart."""
+    return columns if all(columns) and len(set(columns)) == len(columns) else ()
 
 
 SOURCES = [

@@ -12,6 +12,7 @@ from doomformer.conversion.floats import Stage
 from doomformer.conversion.origin import Reading
 from doomformer.conversion.tracing import Traced
 from doomformer.errors import InputError
+from doomformer.nets.columns import Names
 
 ACTIVATIONS: dict[str, Any] = {
     "relu": lambda x: np.maximum(x, 0),
@@ -54,6 +55,12 @@ def read(model: Any, x: Floats, output: int | str | None) -> Reading:
     )
 
 
+def feature_names(model: Any) -> Names:
+    """Those of the data frame that it was fitted on."""
+    first = _steps(getattr(model, "best_estimator_", model))[0]
+    return tuple(map(str, getattr(first, "feature_names_in_", ())))
+
+
 def _steps(model: Any) -> list[Any]:
     if not hasattr(model, "steps"):
         return [] if model in (None, "passthrough") else [model]
@@ -63,7 +70,7 @@ def _steps(model: Any) -> list[Any]:
 def _call(model: Any, method: str, x: Floats) -> Floats:
     try:
         with warnings.catch_warnings(action="ignore"):  # that the columns have lost their names
-            return np.asarray(getattr(model, method)(x), float)
+            return np.asarray(getattr(model, method)(x.copy()), float)  # some steps work in place
     except ValueError as error:
         raise InputError(f"the model does not run on calibration data of shape {x.shape}: {error}") from None
 

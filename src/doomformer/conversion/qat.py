@@ -13,7 +13,7 @@ from doomformer.conversion.origin import Origin, origin_of
 from doomformer.conversion.rounding import Draft, draft
 from doomformer.conversion.survey import Survey, backward
 from doomformer.errors import InputError, RangeError
-from doomformer.nets.converted import Converted, Link, floats, samples
+from doomformer.nets.converted import Converted, Link, floats
 
 __all__ = ["fit"]
 BATCH = 64
@@ -29,7 +29,7 @@ def fit(
     as a share of a layer's typical weight. Each position of a convolution learns weights of its own.
     """
     origin = origin_of(net)
-    rows, goal = samples(x, origin.graph.input_shape, "the training data")[0], origin.goal
+    rows, goal = net.samples(x, "the training data")[0], origin.goal
     if len(rows) < 2:
         raise InputError("fine-tuning needs a batch of samples; give a few hundred or more")
     graph, twins = _copied(origin.graph, origin.draft)
@@ -55,7 +55,7 @@ def fit(
     survey = replace(Survey.of(graph, values, goal.ranges), groups=groups)
     tuned, _ = draft(survey, grids, levels.price, rows)
     result = export(graph, tuned)
-    result.origin = Origin(graph, goal, tuned)
+    result.origin, result.feature_names = Origin(graph, goal, tuned), net.feature_names
     return result
 
 

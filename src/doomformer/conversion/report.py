@@ -11,7 +11,7 @@ from doomformer.conversion.survey import Survey
 from doomformer.errors import InputError
 from doomformer.extras import require
 from doomformer.files import PathLike, atomic
-from doomformer.nets.converted import Converted, samples
+from doomformer.nets.converted import Converted
 
 SURVEYED = 500
 
@@ -95,7 +95,7 @@ class Report:
 def report(net: Converted, x: Any) -> Report:
     origin = origin_of(net)
     graph, goal, draft = origin.graph, origin.goal, origin.draft
-    rows, _ = samples(x, graph.input_shape, "the input")
+    rows, _ = net.samples(x, "the input")
     if len(rows) < 2:
         raise InputError("a report needs a batch of samples; give a few hundred")
     parts = np.array_split(rows, -(-len(rows) // SURVEYED))

@@ -9,6 +9,7 @@ from scipy import special
 
 from doomformer.arrays import Floats, Ints
 from doomformer.errors import InputError
+from doomformer.nets.columns import Names, by_name
 from doomformer.nets.graph import Graph
 from doomformer.nets.layers import Layer
 
@@ -54,19 +55,27 @@ class Converted(Graph):
         outputs: Sequence[Any],
         link: Sequence[Any],
         argmax: bool = False,
+        feature_names: Sequence[str] = (),
     ) -> None:
         super().__init__(input_shape, layers, input_range, argmax)
         self.features = _units(features, self.input_size)
         self.outputs = _units(outputs, int(np.prod(self.nodes[-1].shape)))
         self.link = Link(*link)
+        self.feature_names: Names = tuple(map(str, feature_names))
+        if self.feature_names and not len(set(feature_names)) == len(feature_names) == self.input_size:
+            raise InputError("the feature names do not suit the inputs; convert the model again")
         if self.link.name not in LINKS or self.link.classes < 1 or self.outputs.zero.size % self.link.classes:
             raise InputError(f"{self.link} does not suit the outputs; convert the model again")
         if argmax and np.ptp(self.outputs.zero) + np.ptp(self.outputs.step) > 0:
             raise InputError("these outputs each have units of their own; convert with task='classify'")
 
+    def samples(self, x: Any, what: str) -> tuple[Floats, bool]:
+        """Flat rows of features, and whether it was a single sample. A data frame's go by name."""
+        return samples(by_name(x, self.feature_names, what), self.features.shape, what)
+
     def encode(self, x: ArrayLike) -> Ints:
         """A float sample or batch as the net's input. Features far past the calibrated range are clipped."""
-        rows, single = samples(x, self.features.shape, "the input")
+        rows, single = self.samples(x, "the input")
         counts = np.rint((rows - self.features.zero) / self.features.step).clip(*self._lane).astype(np.int64)
         return counts[0] if single else counts
 
@@ -96,7 +105,10 @@ class Converted(Graph):
         return report(self, x)
 
     def fields(self) -> Mapping[str, Any]:
-        return {**super().fields(), "features": self.features, "outputs": self.outputs, "link": self.link}
+        units = {"features": self.features, "outputs": self.outputs, "link": self.link}
+        # A net without names keeps the saved form that its run records have a hash of.
+        names = {"feature_names": self.feature_names} if self.feature_names else {}
+        return {**super().fields(), **units, **names}
 
 
 def floats(x: Any, what: str) -> Floats:
@@ -116,9 +128,12 @@ def samples(x: Any, shape: tuple[int, ...], what: str) -> tuple[Floats, bool]:
     array, size = floats(x, what), int(np.prod(shape))
     forms = [n for n in shape if n != 1], [size]
     batch = array.ndim > 0 and array.shape != shape and [n for n in array.shape[1:] if n != 1] in forms
-    if not batch and [n for n in array.shape if n != 1] not in forms:
+    is_column = size > 1 and array.shape == (size, 1) != shape  # many samples of one feature
+    if not batch and (is_column or [n for n in array.shape if n != 1] not in forms):
+        moved = len(shape) > 1 and sorted(array.shape[-len(shape) :]) == sorted(shape)
         raise InputError(
             f"{what} has shape {array.shape}; give a sample of shape {shape}, or a batch of them"
+            + ", with the axes in that order (see numpy.moveaxis)" * moved
         )
     return array.reshape(-1, size), not batch
 
