@@ -74,6 +74,28 @@ def test_a_neuron_that_leaks_past_its_threshold_fires_by_itself():
     assert df.SpikingNet.from_nir(graph, dt=1).reference([[0]] * 6)["y"].ravel().tolist() == [0, 0, 1] * 2
 
 
+def test_long_inhibition_takes_as_long_to_undo():
+    graph = chain(nir.Linear(np.array([[0.25, -0.25]])), nir.IF(**full(1, r=1, v_threshold=1)))
+    net = df.SpikingNet.from_nir(graph, dt=1)
+    with df.compile(net) as brain:
+        assert np.flatnonzero(brain([[0, 1]] * 300 + [[1, 0]] * 310)).tolist() == [604, 609]
+    with pytest.raises(df.RangeError, match=r"past its floor.*longer runs as calibration"):
+        net.reference([[0, 1]] * 1500)
+    net = df.SpikingNet.from_nir(graph, dt=1, calibration=[[0, 1]] * 1500)
+    assert net.reference([[0, 1]] * 1500)["potentials"][-1].tolist() == [-375 * 4096]
+
+
+@pytest.mark.parametrize("weight", [3, -3])
+def test_a_leaky_neuron_follows_inputs_far_stronger_than_its_calibration(weight):
+    graph = chain(nir.Scale(np.array([weight])), nir.CubaLI(**full(1, tau_syn=4, tau_mem=8, r=1, v_leak=0)))
+    got = df.SpikingNet.from_nir(graph, dt=1, calibration=[[1], [0]]).reference([[1]] * 200)["y"].ravel()
+    current, wanted = 0, [0]
+    for _ in got:
+        current += (weight - current) / 4
+        wanted.append(wanted[-1] + (current - wanted[-1]) / 8)
+    np.testing.assert_allclose(got / got[0], np.divide(wanted[1:], wanted[1]), rtol=0.01)
+
+
 def test_a_coarse_rounding_is_warned_of():
     with pytest.warns(UserWarning, match="higher resolution"):
         df.SpikingNet.from_nir(chain(nir.Linear(W_IN / 3), recurrent_cuba()), dt=DT, resolution=1)
@@ -87,6 +109,11 @@ def test_what_cannot_be_imported_is_named(tmp_path):
         (recurrent_cuba(), 1, "the dt that the net was trained with"),
         (chain(nir.Delay(np.ones(8)), nir.Threshold(np.ones(8))), DT, r"\(Delay\), threshold \(Threshold\)"),
         (chain(nir.LI(**full(5, tau=1, r=1, v_leak=0)), nir.Linear(W_IN)), DT, "only to the output"),
+        (
+            chain(nir.Linear(np.ones((1, 200_000))), nir.IF(**full(1, r=1, v_threshold=1))),
+            DT,
+            "200,000 inputs",
+        ),
     ]:
         with pytest.raises(df.InputError, match=message):
             df.SpikingNet.from_nir(source, dt=dt)

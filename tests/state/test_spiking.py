@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import doomformer as df
@@ -40,3 +41,37 @@ def test_a_current_outlasts_its_spike():
 def test_bad_nets_are_refused(options, message):
     with pytest.raises(df.InputError, match=message):
         df.SpikingNet([[1], [1]], **{"threshold": 10, **options})
+
+
+@pytest.mark.parametrize(
+    ("weights", "options", "message"),
+    [
+        (-40, {"floor": -100}, "potential has reached -120, past its floor of -100"),
+        (40, {"readout": "potentials"}, "potential has reached 120, past its threshold of 100"),
+        (
+            8,
+            {"current_decay": 1, "current_limit": 20},
+            "current has reached 24, past its current_limit of 20",
+        ),
+    ],
+)
+def test_a_strict_net_fails_where_another_clips(weights, options, message, tmp_path):
+    df.SpikingNet([[weights]], threshold=100, strict=True, **options).save(tmp_path / "net.npz")
+    clipped = df.SpikingNet([[weights]], threshold=100, **options).reference([[1]] * 3)["potentials"]
+    with df.compile(df.load(tmp_path / "net.npz")) as brain:
+        assert brain.run([[1]] * 2)["potentials"].tolist() == clipped[:2].tolist()
+        with pytest.raises(df.RangeError, match=message):
+            brain.step([1])
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ([(10**6, 1)], "1,000,000 neurons and the most is 8,192"),
+        ([(1000, 10**9)], "1,000,000,000 inputs"),
+        ([(1, 1), (10**6, 10**6)], r"give \(1, 1\)"),
+    ],
+)
+def test_a_huge_net_is_refused_before_its_weights_are_copied(shapes, message):
+    with pytest.raises(df.InputError, match=message):
+        df.SpikingNet(*(np.broadcast_to(1, shape) for shape in shapes), threshold=1)

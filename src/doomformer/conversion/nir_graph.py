@@ -1,17 +1,21 @@
 """A NIR graph as one population of float neurons, stepped by the forward Euler rule."""
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from doomformer.arrays import Bools, Floats
 from doomformer.errors import InputError, RangeError
+from doomformer.nets.spiking import MAX_NEURONS, check_size
 
 NEURONS = "LIF", "CubaLIF", "IF", "LI", "CubaLI", "I"
 WIRES = "Input", "Output", "Affine", "Linear", "Scale", "Flatten"
-MAX_NEURONS = 8192
+MAX_INPUTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -56,33 +60,34 @@ def read_graph(graph: Any, dt: float) -> FloatNeurons:
     bounds = np.cumsum([0, *(np.size(nodes[name].r) for name in order)]).tolist()
     if not order or bounds[-1] > MAX_NEURONS:
         raise RangeError(f"the input leads to {bounds[-1]:,} neurons; give a graph with 1 to {MAX_NEURONS:,}")
+    if width > MAX_INPUTS:
+        raise RangeError(f"the graph has {width:,} inputs; give it at most {MAX_INPUTS:,}")
+    check_size(bounds[-1], width)
     layers = dict(zip(order, (slice(*pair) for pair in pairwise(bounds)), strict=True))
     columns = bounds[-1] + width + 1
 
-    def arriving(name: str, via: tuple[str, ...] = ()) -> Floats:
-        """The sum into a node, as a matrix over all neurons, the inputs and 1."""
+    def arriving(name: str, via: tuple[str, ...] = ()) -> Any:
+        """The sum into a node, as a matrix over all neurons, the inputs and 1, sparse or dense."""
         if name in via:
             raise InputError(f"{name} lies on a loop without neurons; put neurons on it")
-        total: Floats = np.sum([leaving(src, (*via, name)) for src, dst in edges if dst == name], 0)
-        return total
+        return reduce(operator.add, [leaving(src, (*via, name)) for src, dst in edges if dst == name])
 
-    def leaving(name: str, via: tuple[str, ...]) -> Floats:
+    def leaving(name: str, via: tuple[str, ...]) -> Any:
         node = nodes[name]
         if name == entry:
-            return np.eye(width, columns, bounds[-1])
+            return sparse.eye_array(width, columns, k=bounds[-1], format="csr")
         if kinds[name] in NEURONS:
-            return np.eye(np.size(node.r), columns, layers[name].start)
+            return sparse.eye_array(np.size(node.r), columns, k=layers[name].start, format="csr")
         matrix = arriving(name, via)
         if kinds[name] in ("Affine", "Linear"):
             matrix = np.asarray(node.weight, np.float64) @ matrix
             matrix[:, -1] += getattr(node, "bias", 0)
-        scale: Floats = np.reshape(getattr(node, "scale", 1), (-1, 1))
-        return matrix * scale
+        return matrix * np.reshape(getattr(node, "scale", 1), (-1, 1))
 
-    parts = [_discretised(name, nodes[name], arriving(name), dt) for name in order]
-    spans, readout = list(layers.values()), arriving(exit_)
+    parts = [_discretised(name, nodes[name], _dense(arriving(name)), dt) for name in order]
+    spans, readout = list(layers.values()), _dense(arriving(exit_))
     outputs = next(
-        (span for name, span in layers.items() if np.array_equal(readout, leaving(name, ()))), None
+        (span for name, span in layers.items() if np.array_equal(readout, _dense(leaving(name, ())))), None
     )
     if outputs is None:  # weights come last, so their sums get neurons that keep nothing
         outputs = slice(bounds[-1], bounds[-1] + len(readout))
@@ -102,6 +107,10 @@ def read_graph(graph: Any, dt: float) -> FloatNeurons:
     return FloatNeurons(
         from_inputs, forward, recurrent, bias, decay, current_decay, threshold, reset, spans, outputs
     )
+
+
+def _dense(matrix: Any) -> Floats:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
 def _discretised(name: str, node: Any, arriving: Floats, dt: float) -> tuple[Floats, ...]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from doomformer.arrays import INT32_MAX, Floats, Ints, integers
 from doomformer.circuit import Circuit, Signal, ops, wide
 from doomformer.circuit.lanes import fits
+from doomformer.circuit.wiring import MAX_STEPS
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.net import Net, Twin, Values, check_range
 from doomformer.nets.words import Words
@@ -17,6 +18,8 @@ ONE = 4096
 """Decays are rounded to multiples of 1 / ONE."""
 MAX_SPAN = 2**24
 """The most counts that a neuron carries from step to step."""
+MAX_NEURONS = 8192
+MAX_INPUT_WEIGHTS = MAX_NEURONS**2
 _ONE_DOLL = 1500
 """Past this many counts, digits take fewer lines than a single doll does."""
 
@@ -36,6 +39,9 @@ class SpikingNet(Net):
     `forward_weights` add this step's spikes to the current, as the layers of a feed-forward net do; they
     lead only to later neurons. The named values are "potentials", "spikes", and "y", which is the one that
     `readout` names, for the neurons in `outputs` (by default all).
+
+    A `strict` net stands for a model that has no floor and no current limit. It raises where one would act,
+    and where a neuron that is read as a potential would fire and lose it.
     """
 
     kind = "spiking"
@@ -56,10 +62,12 @@ class SpikingNet(Net):
         input_range: ArrayLike = (0, 1),
         outputs: ArrayLike | None = None,
         readout: Literal["spikes", "potentials"] = "spikes",
+        strict: bool = False,
     ) -> None:
+        if len(shape := _shape(input_weights, "input_weights")) != 2 or not shape[0]:
+            raise InputError(f"input_weights has shape {shape}; give (neurons, inputs)")
+        check_size(*shape)
         self.input_weights = integers(input_weights, "input_weights")
-        if self.input_weights.ndim != 2 or not len(self.input_weights):
-            raise InputError(f"input_weights has shape {self.input_weights.shape}; give (neurons, inputs)")
         self.neurons = len(self.input_weights)
         self.recurrent_weights = self._square(recurrent_weights, "recurrent_weights")
         self.forward_weights = self._square(forward_weights, "forward_weights")
@@ -74,12 +82,12 @@ class SpikingNet(Net):
         self.current_decay = self._fraction(current_decay, "current_decay")
         self.input_range = integers(input_range, "input_range")
         self.outputs = integers(range(self.neurons) if outputs is None else outputs, "outputs")
-        self.readout = readout
+        self.readout, self.strict = readout, bool(strict)
+        self._layers = _layers(self.forward_weights)
         self._validate()
         for array in vars(self).values():
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False  # a compiled map would not follow an edit
-        self._layers = _layers(self.forward_weights)
 
     @staticmethod
     def from_nir(
@@ -112,6 +120,8 @@ class SpikingNet(Net):
                 fired = carried_potential[layer] + current[layer] >= self.threshold[layer]
                 current += self.forward_weights[:, layer] @ fired
             potentials = carried_potential + current
+            if self.strict:
+                self._check_unclipped(potentials, current)
             spikes = (potentials >= self.threshold).astype(np.int64)
 
             kept = np.where(spikes, self.reset, np.maximum(potentials, self.floor))
@@ -156,14 +166,36 @@ class SpikingNet(Net):
             synapse.carry(ops.concatenate(currents), self.current_limit)
 
     def fields(self) -> Mapping[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("neurons", "_layers")}
+        # A net that is not strict keeps the saved form that its run records have a hash of.
+        unsaved = {"neurons", "_layers", *["strict"] * (not self.strict)}
+        return {name: value for name, value in vars(self).items() if name not in unsaved}
+
+    def _check_unclipped(self, potentials: Ints, currents: Ints) -> None:
+        read = np.isin(np.arange(self.neurons), self.outputs) & (self.readout == "potentials")
+        for what, values, end, past in (
+            ("potential", potentials, "floor", (potentials < self.floor) & (self.decay > 0)),
+            ("potential", potentials, "threshold", (potentials >= self.threshold) & (self.decay > 0) & read),
+            (
+                "current",
+                currents,
+                "current_limit",
+                (abs(currents) > self.current_limit) & (self.current_decay > 0),
+            ),
+        ):
+            if past[at := past.argmax()]:
+                raise RangeError(
+                    f"neuron {at}'s {what} has reached {values[at]:,}, past its {end} of "
+                    f"{getattr(self, end)[at]:,}, and would no longer follow the model; reset the net "
+                    "between sequences, or import it with longer runs as calibration"
+                )
 
     def _square(self, weights: ArrayLike | None, what: str) -> Ints:
         shape = self.neurons, self.neurons
-        array = np.zeros(shape, np.int64) if weights is None else integers(weights, what)
-        if array.shape != shape:
-            raise InputError(f"{what} has shape {array.shape}; give {shape}, as there are {shape[0]} neurons")
-        return array
+        if weights is None:
+            return np.zeros(shape, np.int64)
+        if (found := _shape(weights, what)) != shape:
+            raise InputError(f"{what} has shape {found}; give {shape}, as there are {shape[0]} neurons")
+        return integers(weights, what)
 
     def _each(self, values: ArrayLike, what: str) -> Ints:
         array = integers(values, what)
@@ -184,7 +216,7 @@ class SpikingNet(Net):
             raise InputError(f'readout is {self.readout!r}; choose "spikes" or "potentials"')
         if self.outputs.ndim != 1 or not np.isin(self.outputs, range(self.neurons)).all():
             raise InputError(f"outputs must be a list of neurons, numbered from 0 to {self.neurons - 1}")
-        if np.triu(self.forward_weights).any():
+        if any(row[neuron:].any() for neuron, row in enumerate(self.forward_weights)):
             raise InputError(
                 "forward_weights must lead to later neurons; put the others in recurrent_weights"
             )
@@ -198,6 +230,9 @@ class SpikingNet(Net):
                 f"neuron {span.argmax()} carries {span.max():,} counts and the most is {MAX_SPAN:,}; "
                 "scale its weights, threshold, floor and current limit down"
             )
+        matrices = self.input_weights, self.recurrent_weights, self.forward_weights
+        if (synapses := sum(map(np.count_nonzero, matrices))) > MAX_STEPS:
+            raise RangeError(f"the net has {synapses:,} synapses and the most is {MAX_STEPS:,}; prune it")
         drive = np.abs(self.input_weights).sum(1, dtype=float) * np.abs(self.input_range).max()
         drive += np.abs(self.recurrent_weights).sum(1) + np.abs(self.forward_weights).sum(1)
         if np.any(drive + np.abs(self.bias) + 2 * span > INT32_MAX):
@@ -205,6 +240,22 @@ class SpikingNet(Net):
 
     def __repr__(self) -> str:
         return f"SpikingNet({self.input_size} inputs, {self.neurons} neurons)"
+
+
+def check_size(neurons: int, inputs: int) -> None:
+    """Weights are dense matrices, so this comes before any is made."""
+    if neurons > MAX_NEURONS:
+        raise RangeError(f"the net has {neurons:,} neurons and the most is {MAX_NEURONS:,}; use fewer")
+    if neurons * inputs > MAX_INPUT_WEIGHTS:
+        raise RangeError(
+            f"the net has {inputs:,} inputs, and {neurons:,} neurons can have "
+            f"{MAX_INPUT_WEIGHTS // neurons:,}; use fewer"
+        )
+
+
+def _shape(weights: ArrayLike, what: str) -> tuple[int, ...]:
+    """An array is not copied for this."""
+    return tuple(weights.shape) if hasattr(weights, "shape") else integers(weights, what).shape
 
 
 def _layers(forward_weights: Ints) -> list[slice]:
