@@ -9,7 +9,7 @@ import numpy as np
 
 from doomformer.conversion.language.floats import Dense, FloatModel, Layer, silu
 from doomformer.errors import InputError
-from doomformer.nets.transformer import Vocabulary
+from doomformer.nets.transformer.vocabulary import ScoredVocabulary, Vocabulary
 
 _HEADER = struct.Struct("<7i")
 _PIECE = struct.Struct("<fi")
@@ -70,18 +70,18 @@ def read_checkpoint(path: Path, tokenizer: Path | None = None) -> FloatModel:
 
 
 def read_tokenizer(path: Path, tokens: int) -> Vocabulary:
-    """SentencePiece numbers its pieces by falling score, so the earliest merge is the best one."""
-    data, at, pieces = _read(path), 4, list[str]()
+    data, at, pieces, scores = _read(path), 4, list[str](), list[float]()
     while at + _PIECE.size <= len(data) and len(pieces) < tokens:
-        start = at + _PIECE.size
-        at = start + max(_PIECE.unpack_from(data, at)[1], 0)
+        start, (score, length) = at + _PIECE.size, _PIECE.unpack_from(data, at)
+        at = start + max(length, 0)
+        scores.append(score)
         piece = data[start:at]
         if byte := re.fullmatch(rb"<0x([0-9A-F]{2})>", piece):
             piece = bytes.fromhex(byte[1].decode())
         pieces.append(piece.decode(errors="replace"))
     if at != len(data) or len(pieces) != tokens:
         raise InputError(f"{path} is not a llama2.c tokenizer of {tokens} tokens; give the model's own")
-    return Vocabulary(pieces, "subwords", start=_START, end=_START, spaced=True)
+    return ScoredVocabulary(pieces, "subwords", start=_START, end=_START, spaced=True, scores=scores)
 
 
 def _read(path: Path) -> bytes:

@@ -1,17 +1,20 @@
 """Text to token ids and back."""
 
+import codecs
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from doomformer.errors import InputError
 
 Unit = Literal["characters", "words", "subwords"]
 END = "<end>"
 UNKNOWN = "<unknown>"
+BYTE_TOKENS = range(3, 259)
+"""Where SentencePiece has a token for each byte, to spell the characters that have no piece."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,10 @@ class Vocabulary:
     """Whether text is put in capitals first."""
     spaced: bool = False
     """Whether a space goes before the text, so that its first word is spelled as any other."""
+
+    def __new__(cls, *_: Any, **fields: Any) -> "Vocabulary":
+        """Saved fields give back the class that saved them."""
+        return super().__new__(ScoredVocabulary if "scores" in fields else cls)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pieces", tuple(self.pieces))
@@ -61,33 +68,85 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         text = f" {text}" if self.spaced and text else text
-        parts = _split(text.upper() if self.upper else text, self.unit)
+        text = text.upper() if self.upper else text
         if self.unit == "subwords":
-            parts = [piece for word in parts for piece in self._subwords(word)]
-        if self.unknown is None and (strange := [part for part in parts if part not in self._ids]):
-            known = "".join(piece for piece in self._ids if len(piece) == 1 and piece.isprintable())
-            remedy = "use other words" if self.unit == "words" else f"keep to {known!r}"
-            raise InputError(f"the model does not know {strange[0]!r}; {remedy}")
-        return [self._ids.get(part, self.unknown or 0) for part in parts]
+            parts = [piece for stretch in self._stretches(text) for piece in self._subwords(stretch)]
+        else:
+            parts = _split(text, self.unit)
+        return [token for part in parts for token in self._spell(part)]
 
     def decode(self, tokens: Iterable[int]) -> str:
-        pieces = (self.pieces[token] for token in tokens if token not in (self.start, self.end))
-        return (" " if self.unit == "words" else "").join(pieces).removeprefix(" " * self.spaced)
+        """A character whose last byte has yet to come is left out, so that a text only grows."""
+        parts = (
+            bytes([self._bytes.index(int(token))])
+            if int(token) in self._bytes
+            else self.pieces[token].encode()
+            for token in tokens
+            if token not in (self.start, self.end)
+        )
+        data = (b" " if self.unit == "words" else b"").join(parts)
+        return codecs.getincrementaldecoder("utf-8")("replace").decode(data).removeprefix(" " * self.spaced)
+
+    @cached_property
+    def _bytes(self) -> range:
+        """The byte tokens, if there are any. The piece of each is what its byte reads as alone."""
+        alone = tuple(bytes(range(256)).decode("ascii", "replace"))
+        return BYTE_TOKENS if self.pieces[BYTE_TOKENS.start : BYTE_TOKENS.stop] == alone else range(0)
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        return {
-            piece: token for token, piece in enumerate(self.pieces) if token not in (self.start, self.end)
-        }
+        special = {self.start, self.end, *self._bytes}
+        return {piece: token for token, piece in enumerate(self.pieces) if token not in special}
+
+    @cached_property
+    def _neighbours(self) -> set[tuple[str, str]]:
+        return {pair for piece in self._ids for pair in pairwise(piece)}
+
+    def _rank(self, token: int) -> float:
+        return token
+
+    def _spell(self, part: str) -> list[int]:
+        if part in self._ids:
+            return [self._ids[part]]
+        if self._bytes and (data := part.encode(errors="ignore")):
+            return [self._bytes[byte] for byte in data]
+        if self.unknown is not None:
+            return [self.unknown]
+        known = "".join(piece for piece in self._ids if len(piece) == 1 and piece.isprintable())
+        remedy = "use other words" if self.unit == "words" else f"keep to {known!r}"
+        raise InputError(f"the model does not know {part!r}; {remedy}")
+
+    def _stretches(self, text: str) -> Iterator[str]:
+        """The text, cut wherever no piece could span the cut. That keeps merging quick."""
+        cuts = (at for at, pair in enumerate(pairwise(text), 1) if pair not in self._neighbours)
+        return (text[start:stop] for start, stop in pairwise([0, *cuts, len(text)]))
 
     def _subwords(self, word: str) -> list[str]:
         parts = list(word)
         while joins := [
-            (self._ids[a + b], at) for at, (a, b) in enumerate(pairwise(parts)) if a + b in self._ids
+            (self._rank(self._ids[a + b]), at)
+            for at, (a, b) in enumerate(pairwise(parts))
+            if a + b in self._ids
         ]:
-            token, at = min(joins)
-            parts[at : at + 2] = [self.pieces[token]]
+            _, at = min(joins)
+            parts[at : at + 2] = [parts[at] + parts[at + 1]]
         return parts
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredVocabulary(Vocabulary):
+    """SentencePiece's: the pair that joins into the piece with the highest score goes first."""
+
+    scores: Sequence[float]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "scores", tuple(map(float, self.scores)))
+        if len(self.scores) != len(self):
+            raise InputError(f"a vocabulary has {len(self.scores)} scores; give one for each of its pieces")
+
+    def _rank(self, token: int) -> float:
+        return -self.scores[token]
 
 
 def _split(text: str, unit: Unit) -> list[str]:
