@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 import doomformer as df
+from doomformer.nets.columns import Frame
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::UserWarning"
@@ -109,6 +112,86 @@ def test_scikit_learn_classifiers_decide_alike_in_doom(data, steps, method):
     assert np.mean(net.predict(x).argmax(1) == model.predict(x)) >= 0.99
     with df.compile(df.with_argmax(net)) as brain:
         assert brain(net.encode(x[::40])).argmax(1).tolist() == net.predict(x[::40]).argmax(1).tolist()
+
+
+def test_one_score_picks_between_two_classes(tmp_path):
+    x, y = datasets.load_breast_cancer(return_X_y=True)
+    x = preprocessing.scale(x)
+    margin, chance = svm.LinearSVC().fit(x, y), nn.Sequential(nn.Linear(30, 1), nn.Sigmoid())
+    for model, classes in (margin, margin.predict(x)), (chance, outputs(chance, x).ravel() > 0.5):
+        net = df.convert(model, x[100:], task="classify")
+        with df.compile(df.with_argmax(net)) as brain:
+            hot = brain(net.encode(x[:100]))
+        assert 20 < hot[:, 0].sum() == 100 - hot[:, 1].sum() < 80
+        assert np.mean(hot.argmax(1) == classes[:100]) >= 0.98
+    net.save(tmp_path / "net.npz")
+    for other in (
+        df.load(tmp_path / "net.npz"),
+        df.convert(chance, x, task="regress"),
+        df.MLP([[[1]]], [[0]], [[1]]),
+    ):
+        with pytest.raises(df.InputError, match="one output"):
+            df.with_argmax(other)
+
+
+def test_several_choices_have_no_one_winner():
+    net = df.convert(nn.Softmax(-1), normal(200, 2, 3), levels=4)
+    with pytest.raises(df.InputError, match="several choices"):
+        df.with_argmax(net)
+
+
+def test_features_go_by_the_names_that_the_model_was_fitted_with(tmp_path, command):
+    x, y = datasets.load_iris(return_X_y=True)
+    model = make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression()).fit(x, y)
+    classes = model.predict(x)
+    model[0].feature_names_in_ = np.array(list("abcd"), object)  # as fitting on a data frame leaves it
+    frame = Frame(np.column_stack([x[:, 3], y, x[:, :3]]), ("d", "label", "a", "b", "c"))
+    net = df.convert(model, frame)
+    assert np.mean(net.predict(x).argmax(1) == classes) >= 0.99
+    assert net.quantization_report(frame) == net.quantization_report(x)
+    for other in df.with_argmax(net), df.qat.fit(net, frame, epochs=1):
+        np.testing.assert_array_equal(other.encode(frame), other.encode(x))
+
+    net.save(tmp_path / "net.npz")
+    np.savetxt(tmp_path / "x.csv", frame.values[::50], delimiter=",", header=",".join(frame.columns))
+    printed = command("run", tmp_path / "net.npz", tmp_path / "x.csv", "--json").json["outputs"]
+    assert printed == net.predict(x[::50]).tolist()
+    for use in net.predict, partial(df.convert, model):
+        with pytest.raises(df.InputError, match="lacks 'd' and has 'e'"):
+            use(Frame(x, tuple("abce")))
+
+
+def test_a_model_without_names_gets_those_of_its_calibration():
+    x = normal(99, 2)
+    net = df.convert(nn.Linear(2, 1), Frame(x, ("a", "b")))
+    np.testing.assert_array_equal(net.predict(Frame(x[:, ::-1], ("b", "a"))), net.predict(x))
+
+
+def test_a_scaler_that_works_in_place_leaves_the_calibration_alone():
+    x = 5 + 3 * normal(200, 2)
+    model = make_pipeline(preprocessing.StandardScaler(copy=False), linear_model.Ridge()).fit(
+        x.copy(), x.sum(1)
+    )
+    net = df.convert(model, x)
+    np.testing.assert_array_equal(x, 5 + 3 * normal(200, 2))
+    assert_near(net.predict(x), model.predict(x.copy()))
+
+
+def test_the_module_itself_is_converted_and_is_left_as_it_was():
+    model, x = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)).half(), normal(200, 3)
+    model[0].eval()
+    model[0].register_buffer("calls", torch.zeros(()))
+    shifts = {model[0]: 1.0}
+
+    def hook(module, _, y):
+        module.calls += 1
+        return y + shifts.get(module, 0)
+
+    model[0].register_forward_hook(hook)
+    net = df.convert(model, x)
+    assert [part.training for part in model.modules()] == [True, False, True]
+    assert (model[0].weight.dtype, model[0].calls, len(model[0]._forward_hooks)) == (torch.half, 0, 1)
+    assert_near(net.predict(x), outputs(model.float(), x))
 
 
 def test_badly_scaled_features_go_through_a_pipeline():

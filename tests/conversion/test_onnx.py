@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +12,7 @@ from onnxruntime import quantization
 from torch import nn
 
 import doomformer as df
+from doomformer.conversion.onnx_running import runner
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 X = np.random.default_rng(0).normal(size=(400, 1, 6, 6)).astype(np.float32)
@@ -96,6 +99,79 @@ def test_qonnx_keeps_its_levels():
     )
 
 
+def quantiser(zero=0, bits=4, **attributes):
+    node = helper.make_node(
+        "Quant", ["x", "scale", "zero", "bits"], ["y"], domain="onnx.brevitas", **attributes
+    )
+    return model_of([node], ["n", 1], 11, scale=0.5, zero=zero, bits=bits)
+
+
+@pytest.mark.parametrize(
+    ("options", "levels"),
+    [
+        ({}, [-2, -2, 0, 1, 2, 2]),
+        ({"rounding_mode": "half_even"}, [-2, -2, 0, 1, 2, 2]),
+        ({"rounding_mode": "HALF_UP"}, [-3, -2, -1, 1, 2, 3]),
+        ({"rounding_mode": "HALF_DOWN"}, [-2, -2, 0, 1, 1, 2]),
+        ({"rounding_mode": "UP"}, [-3, -2, -1, 2, 2, 3]),
+        ({"rounding_mode": "DOWN"}, [-2, -1, 0, 1, 1, 2]),
+        ({"rounding_mode": "CEIL"}, [-2, -1, 0, 2, 2, 3]),
+        ({"rounding_mode": "FLOOR"}, [-3, -2, -1, 1, 1, 2]),
+        ({"bits": 2, "narrow": 1}, [-1, -1, 0, 1, 1, 1]),
+        ({"bits": 1, "zero": 1}, [-2, -2, 0, 0, 0, 0]),
+    ],
+)
+def test_qonnx_rounds_as_its_specification_says(options, levels):
+    counts = np.float32([[-2.5], [-1.75], [-0.5], [1.25], [1.5], [2.5]])
+    (y,) = runner(quantiser(**options), ["y"])({"x": counts / 2})
+    assert (2 * y).ravel().tolist() == levels
+
+
+@pytest.mark.parametrize(
+    ("mode", "rounded"),
+    [
+        ("FLOOR", np.floor),
+        ("DOWN", np.trunc),
+        ("UP", lambda x: np.trunc(x) + np.sign(x)),
+        ("HALF_UP", np.rint),
+    ],
+)
+def test_a_converted_net_rounds_as_its_model_does(mode, rounded):
+    x = X.reshape(-1, 1)[:900].clip(-1.9, 1.9)
+    net = df.convert(quantiser(rounding_mode=mode), x[:600], task="regress")
+    np.testing.assert_allclose(net.predict(x[600:]), rounded(2 * x[600:]) / 2, atol=0.04)
+
+
+def test_an_unknown_rounding_is_refused():
+    with pytest.raises(df.InputError, match="rounding mode 'STOCHASTIC'"):
+        df.convert(quantiser(rounding_mode="STOCHASTIC"), X.reshape(-1, 1))
+
+
+def test_telemetry_is_off_before_onnx_runtime_loads(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    script = """if True:
+        import os, sys
+
+        def stop(event, arguments):
+            if event == "import" and arguments[0] == "onnxruntime":
+                sys.exit(os.environ.get("ORT_DISABLE_TELEMETRY", "not set"))
+
+        sys.addaudithook(stop)
+        import doomformer
+        doomformer.convert("model.onnx", [[0], [1]])
+    """
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b"1\n"
+
+
+def test_the_commands_keep_the_names_of_the_calibration_columns(tmp_path, command):
+    model = model_of([helper.make_node("MatMul", ["x", "w"], ["y"])], ["n", 2], 13, w=[[1], [-2]])
+    onnx.save(model, tmp_path / "model.onnx")
+    np.savetxt(tmp_path / "calib.csv", X[:, 0, 0, :2], delimiter=",", header="a,b", comments="")
+    (tmp_path / "x.csv").write_text("b,a\n1,0\n")
+    command("convert", tmp_path / "model.onnx", "--calib", tmp_path / "calib.csv", "-o", tmp_path / "net.npz")
+    assert float(command("run", tmp_path / "net.npz", tmp_path / "x.csv").out) == pytest.approx(-2, abs=0.1)
+
+
 def test_the_commands_take_and_give_floats(tmp_path, command):
     path, net = export(tmp_path / "model.onnx"), tmp_path / "net.npz"
     np.save(tmp_path / "x.npy", X)
@@ -108,6 +184,10 @@ def test_the_commands_take_and_give_floats(tmp_path, command):
         command("run", net, tmp_path / "x.csv", "--json").json["outputs"]
         == df.load(net).predict(X[:3]).tolist()
     )
+
+    np.save(tmp_path / "last.npy", X.reshape(400, 6, 3, 2))
+    for arguments in ("run", net), ("convert", path, "-o", net, "--calib"):
+        assert "shape (1, 6, 6)" in command(*arguments, tmp_path / "last.npy", status=1).err
 
     path.write_bytes(b"\xff" * 99)
     assert "damaged" in command("convert", path, "--calib", tmp_path / "x.npy", "-o", net, status=1).err

@@ -1,4 +1,5 @@
 import struct
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from scipy.special import log_softmax
 
 import doomformer as df
 from doomformer.conversion.language import read_language_model
-from doomformer.nets.transformer import Bits
+from doomformer.conversion.language.llama2c import read_tokenizer
+from doomformer.nets.transformer import Bits, Vocabulary
 
 PIECES = ["<unk>", "\n<s>\n", "\n</s>\n", "<0x0A>", " a", "ab", " ab", "bc", " c", " ", "a", "b", "c"]
 COMMON = {"vocab_size": len(PIECES), "bos_token_id": 1, "eos_token_id": 2, "initializer_range": 0.25}
@@ -91,6 +93,48 @@ def test_a_module_is_read_as_its_library_runs_it_and_rounds_closely(name):
     assert divergence(theirs, ours) < 0.01 * divergence(theirs, blind_to_the_text)
 
 
+class Adapted(torch.nn.Linear):
+    """As in LoRA, `weight` is still the base model's."""
+
+    def __init__(self, base):
+        super().__init__(base.in_features, base.out_features, bias=False)
+        self.weight = base.weight
+        self.down, self.up = torch.nn.Linear(base.in_features, 2), torch.nn.Linear(2, base.out_features)
+
+    def forward(self, x):
+        return super().forward(x) + self.up(self.down(x))
+
+
+def test_adapters_and_linear_hooks_are_taken_in():
+    module = tiny("llama")
+    base, attention = their_logits(module), module.model.layers[0].self_attn
+    attention.q_proj, attention.v_proj = Adapted(attention.q_proj), Adapted(attention.v_proj)
+    module.model.embed_tokens.register_forward_hook(lambda _, __, y: y + 0.1)
+    assert np.abs(their_logits(module) - base).max() > 0.3
+    assert np.allclose(read_language_model(module).logits(TEXTS), their_logits(module), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda module: module.model.layers[0].mlp.register_forward_hook(lambda _, __, y: y + 0.2),
+        lambda module: module.lm_head.register_forward_hook(lambda _, __, y: y.tanh()),
+        lambda module: setattr(module.model.layers[1].self_attn, "scaling", 2.0),
+    ],
+)
+def test_a_module_that_is_not_what_was_read_is_refused(change):
+    change(module := tiny("llama"))
+    with pytest.raises(df.InputError, match=r"logits differ by .* remove its hooks"):
+        df.convert(module)
+
+
+def test_a_module_is_left_in_its_mode_and_precision():
+    module = tiny("gpt2").bfloat16().train()
+    model = read_language_model(module)
+    assert module.transformer.drop.training and module.dtype == torch.bfloat16
+    assert np.allclose(model.logits(TEXTS), their_logits(module.float().eval()), atol=1e-4)
+
+
 def test_a_touchy_model_gets_more_bits_or_is_refused():
     module = tiny("llama")
     assert df.convert(module).head.scale.bits == 8
@@ -122,6 +166,25 @@ def test_a_checkpoint_is_read_with_its_tokenizer(files):
     assert model.vocabulary.decode([1, 6, 12, 8, 3, 7]) == "abc c\nbc"
 
 
+def test_a_tokenizer_merges_by_score_across_spaces_and_spells_the_rest_in_bytes(tmp_path):
+    """As in Llama 2's, the runs of spaces come first and score least."""
+    scores = dict.fromkeys([*PIECES[:3], *(f"<0x{byte:02X}>" for byte in range(256))], 0)
+    scores |= {"  ": -1e9, " a": -1, " ": -2, "a": -3}
+    parts = (struct.pack("<fi", score, len(piece)) + piece.encode() for piece, score in scores.items())
+    (tmp_path / "tok.bin").write_bytes(struct.pack("<i", 6) + b"".join(parts))
+    read = read_tokenizer(tmp_path / "tok.bin", len(scores))
+    for vocabulary in read, Vocabulary(**asdict(read)):
+        assert vocabulary.encode("a  a   a") == [260, 261, 260, 259, 260]
+        assert vocabulary.encode("é\n") == [261, 3 + 0xC3, 3 + 0xA9, 3 + 0x0A]
+
+
+def test_the_shipped_model_reads_and_writes_byte_tokens():
+    vocabulary = df.Transformer.load("stories260k").vocabulary
+    tokens = vocabulary.encode("a雪")
+    assert tokens == [261, *(3 + byte for byte in "雪".encode())]
+    assert [vocabulary.decode(tokens[:count]) for count in (1, 2, 3, 4)] == ["a", "a", "a", "a雪"]
+
+
 def test_story_prints_what_the_reference_would_write(files, tmp_path, command):
     net = df.convert(files[0], tokenizer=files[1], bits=COARSE)
     net.save(tmp_path / "tiny.npz")
@@ -145,7 +208,6 @@ def test_the_shipped_model_begins_as_its_float_original_does():
     [
         (["--tokens", 61], "room for 60 tokens"),
         (["Once upon a time " * 20], "the context has 64"),
-        (["雪"], "does not know '雪'"),
         (["--temperature", -1], "the temperature is -1"),
         ([], "GB of memory and 8.0 GB is free"),
     ],
@@ -162,7 +224,10 @@ def test_what_cannot_be_converted_is_named(files, tmp_path):
     for name, content in {"short": data[:-4], "empty": b"", "nan": data[:-4] + b"\xff" * 4}.items():
         (tmp_path / f"{name}.bin").write_bytes(content)
     tiny("llama").model.save_pretrained(tmp_path / "headless")
+    tiny("llama").save_pretrained(tmp_path / "adapted")
+    (tmp_path / "adapted" / "adapter_config.json").write_text("{}")
     for source, options, message in [
+        (tmp_path / "adapted", {}, "has an adapter"),
         (tmp_path / "short.bin", {}, "cut short"),
         (tmp_path / "empty.bin", {}, "cut short"),
         (tmp_path / "nan.bin", {}, "not finite"),

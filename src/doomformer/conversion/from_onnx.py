@@ -1,11 +1,9 @@
 """ONNX models. ONNX Runtime gives every value's shape and every constant; each live node is then traced."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
@@ -13,15 +11,17 @@ from doomformer.arrays import Floats
 from doomformer.conversion import tracing
 from doomformer.conversion.floats import Stage
 from doomformer.conversion.onnx_operators import HANDLERS, MOVES, REMEDIES, Call
-from doomformer.conversion.onnx_rewrites import with_batch_of_one, without_integer_operators, without_qonnx
+from doomformer.conversion.onnx_rewrites import with_batch_of_one, without_integer_operators
+from doomformer.conversion.onnx_running import attributes, node_runner, runner
 from doomformer.conversion.origin import Reading, chosen_output
+from doomformer.conversion.qonnx import QUANTISERS
 from doomformer.conversion.tracing import Operand, Refusal, Traced
 from doomformer.errors import InputError
 from doomformer.files import PathLike
 from doomformer.nets.converted import samples
 
 _FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16
-_ROUNDING = "QuantizeLinear", "DynamicQuantizeLinear", "Round", "Sign"
+_ROUNDING = "QuantizeLinear", "DynamicQuantizeLinear", "Round", "Sign", *QUANTISERS
 
 
 def load(source: PathLike | onnx.ModelProto) -> onnx.ModelProto:
@@ -51,7 +51,7 @@ def sample_shape(model: onnx.ModelProto) -> tuple[int, ...] | None:
 
 
 def read(source: PathLike | onnx.ModelProto, x: Floats, output: int | str | None) -> Reading:
-    model = without_qonnx(load(source))
+    model = load(source)
     port, axes = input_port(model)
     shape = sample_shape(model) or x.shape[1:]
     x = samples(x, shape, "the calibration data")[0].reshape(-1, *shape)
@@ -63,18 +63,18 @@ def read(source: PathLike | onnx.ModelProto, x: Floats, output: int | str | None
     ]
     wanted = str(chosen_output(floats or [o.name for o in model.graph.output], output))
     wanted = zipped.get(wanted, wanted)
-    source_model = _session(model, [wanted])
+    source_model = runner(model, [wanted])
 
     def run(batch: Floats) -> Floats:
         rows = fixed or len(batch)
         padded = np.resize(batch, (-(-len(batch) // rows), rows, *shape)).astype(dtype)
-        parts = [_run(source_model, {port.name: part.reshape(*lead, *shape)})[0] for part in padded]
+        parts = [source_model({port.name: part.reshape(*lead, *shape)})[0] for part in padded]
         return np.reshape(parts, (len(padded) * rows, -1))[: len(batch)]
 
     plain = without_integer_operators(with_batch_of_one(model, port.name, fixed))
     names = [name for node in plain.graph.node if node.op_type != "ZipMap" for name in node.output if name]
     first = x[0].reshape(*lead, *shape).astype(dtype)
-    real = dict(zip(names, _run(_session(plain, names), {port.name: first}), strict=True))
+    real = dict(zip(names, runner(plain, names)({port.name: first}), strict=True))
     real |= {tensor.name: numpy_helper.to_array(tensor) for tensor in plain.graph.initializer}
     start = Stage("input", first.size)
     live = {port.name: Traced.of(start, first.shape)}
@@ -94,7 +94,6 @@ def _trace(
 ) -> dict[str, Any]:
     kind, name = node.op_type, node.name or node.output[0]
     remedy = REMEDIES.get(kind, "this operator is not supported; see the table in docs/convert.md")
-    attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 13)
     results: list[Any] = []
     try:
@@ -102,7 +101,7 @@ def _trace(
             results = _move(model, node, operands)
         elif kind in HANDLERS:
             result = HANDLERS[kind](
-                Call(name, operands, attributes, shapes[-1 if "Class" in kind else 0], opset)
+                Call(name, operands, attributes(node), shapes[-1 if "Class" in kind else 0], opset)
             )
             results = result if isinstance(result, list) else [result]
     except Refusal as refusal:
@@ -123,41 +122,13 @@ def _move(model: onnx.ModelProto, node: onnx.NodeProto, operands: list[Any]) -> 
     alone = onnx.NodeProto()
     alone.CopyFrom(node)
     alone.input[:] = [name and f"in{index}" for index, name in enumerate(node.input)]
-    others = [
-        numpy_helper.from_array(x, f"in{i}") for i, x in enumerate(operands) if i >= count and x is not None
-    ]
-    ports = [
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in alone.input[:count]
-    ]
-    graph = helper.make_graph([alone], "move", ports, [], others)
-    session = _session(helper.make_model(graph, opset_imports=model.opset_import, ir_version=8), node.output)
 
     def move(*numbers: np.ndarray) -> list[Any]:
-        moved = _run(session, {f"in{i}": array.astype(np.float32) for i, array in enumerate(numbers)})
+        arrays = [*(array.astype(np.float32) for array in numbers), *operands[count:]]
+        feed = {name: array for name, array in zip(alone.input, arrays, strict=True) if name}
+        moved = node_runner(model, alone, feed)(feed)
         if any(np.any((part != np.rint(part)) | (part < 0)) for part in moved):
             raise Refusal("only zero padding and nearest resizing are supported")
         return moved
 
     return tracing.rearrange(move, *data)
-
-
-def _session(model: onnx.ModelProto, outputs: Sequence[str]) -> Any:
-    exposed = onnx.ModelProto()
-    exposed.CopyFrom(model)
-    exposed.ir_version = min(model.ir_version, 10)  # exporters are often ahead of the runtime
-    del exposed.graph.output[:], exposed.graph.value_info[:]
-    exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    try:
-        return onnxruntime.InferenceSession(exposed.SerializeToString(), options, ["CPUExecutionProvider"])
-    except Exception as error:  # its errors share no base class
-        raise InputError(f"ONNX Runtime does not accept the model: {error}; export it again") from None
-
-
-def _run(session: Any, feed: dict[str, np.ndarray]) -> list[Any]:
-    try:
-        return list(session.run(None, feed))
-    except Exception as error:
-        raise InputError(f"the model does not run on the calibration data: {error}") from None

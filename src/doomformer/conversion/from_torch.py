@@ -1,8 +1,8 @@
 """PyTorch modules. One sample runs through the real module, and each operator that it reaches is traced."""
 
-import copy
 import operator
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from doomformer.arrays import Floats
 from doomformer.conversion import operators, tracing
+from doomformer.conversion.borrowing import borrowed
 from doomformer.conversion.floats import Stage
 from doomformer.conversion.origin import Reading, chosen_output
 from doomformer.conversion.tracing import Refusal, Shape, Traced
@@ -202,12 +203,9 @@ def _named(func: Any, arguments: dict[str, Any]) -> Any:
 
 
 def read(model: torch.nn.Module, x: Floats, output: int | str | None) -> Reading:
-    model = copy.deepcopy(model).cpu().float().eval()
-
-    def run(batch: Floats | torch.Tensor) -> torch.Tensor:
+    def call(batch: torch.Tensor) -> torch.Tensor:
         try:
-            with torch.no_grad():
-                result = model(torch.as_tensor(batch, dtype=torch.float32))
+            result = model(batch)
         except InputError:
             raise
         except (AssertionError, IndexError, RuntimeError, TypeError, ValueError) as error:
@@ -219,24 +217,26 @@ def read(model: torch.nn.Module, x: Floats, output: int | str | None) -> Reading
         tensors = {key: part for key, part in parts.items() if isinstance(part, torch.Tensor)}
         return tensors[chosen_output(list(tensors), output)]
 
-    output_shape = run(x[[0, -1]]).shape[1:]
-    start, first = Stage("input", x[0].size), torch.tensor(x[:1], dtype=torch.float32)
-    tracer = _Tracer(first, Traced.of(start, x[:1].shape))
-    scripted = isinstance(model, torch.jit.ScriptModule)
-    hooks = []
-    for name, module in [] if scripted else list(model.named_modules())[1:]:
-        hooks.append(module.register_forward_pre_hook(partial(_enter, tracer.modules, name)))
-        hooks.append(module.register_forward_hook(lambda *_: operator.delitem(tracer.modules, -1)))
-    with tracer:
-        y = run(first)
-    for hook in hooks:
-        hook.remove()
+    def run(batch: Floats) -> Any:
+        with borrowed(model) as dtype:
+            return call(torch.tensor(batch, dtype=dtype)).numpy()
+
+    with borrowed(model) as dtype, ExitStack() as hooks:
+        output_shape = call(torch.tensor(x[[0, -1]], dtype=dtype)).shape[1:]
+        start, first = Stage("input", x[0].size), torch.tensor(x[[0]], dtype=dtype)
+        tracer = _Tracer(first, Traced.of(start, x[:1].shape))
+        scripted = isinstance(model, torch.jit.ScriptModule)
+        for name, module in [] if scripted else list(model.named_modules())[1:]:
+            hooks.enter_context(module.register_forward_pre_hook(partial(_enter, tracer.modules, name)))
+            hooks.enter_context(module.register_forward_hook(lambda *_: operator.delitem(tracer.modules, -1)))
+        with tracer:
+            y = call(first)
     if id(y) not in tracer.live:
         raise InputError(
             "the output does not follow from the input by PyTorch operators; keep NumPy out of it"
         )
     graph = tracing.finish(start, x.shape[1:], tracer.live[id(y)][1], tuple(output_shape))
-    return Reading(graph, lambda batch: run(batch).numpy())
+    return Reading(graph, run)
 
 
 def _enter(modules: list[str], name: str, module: torch.nn.Module, inputs: object) -> None:

@@ -10,6 +10,7 @@ from onnx import TensorProto
 from scipy import special
 
 from doomformer.conversion import operators, tracing
+from doomformer.conversion.qonnx import QUANTISERS
 from doomformer.conversion.tracing import Refusal, Shape, Traced, add, multiply, pointwise
 from doomformer.nets.windows import Window
 
@@ -162,7 +163,7 @@ def _normalizer(call: Call) -> Traced:
 
 
 HANDLERS: dict[str, Callable[[Call], Any]] = {
-    **{name: partial(_activation, function) for name, function in POINTWISE.items()},
+    **{name: partial(_activation, function) for name, function in (POINTWISE | QUANTISERS).items()},
     "Add": lambda call: add(*call.inputs),
     "Sum": lambda call: reduce(add, call.inputs),
     "Sub": lambda call: tracing.subtract(*call.inputs),

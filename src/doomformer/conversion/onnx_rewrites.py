@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import helper, numpy_helper, version_converter
 
 Emit = Callable[..., str]
-"""Takes an operator, its inputs (names or arrays) and attributes, and gives the name of its output."""
+"""Takes an operator, the names of its inputs and attributes, and gives the name of its output."""
 
 QLINEAR = {
     "QLinearAdd": ("Add", 2),
@@ -43,28 +42,6 @@ def with_batch_of_one(model: onnx.ModelProto, port: str, batch: int) -> onnx.Mod
     return single
 
 
-def without_qonnx(model: onnx.ModelProto) -> onnx.ModelProto:
-    constants = {tensor.name: tensor for tensor in model.graph.initializer}
-    constants |= {n.output[0]: n.attribute[0].t for n in model.graph.node if n.op_type == "Constant"}
-
-    def expand(node: onnx.NodeProto, a: dict[str, Any], emit: Emit) -> str:
-        if node.op_type == "BipolarQuant":
-            x, scale = node.input
-            return emit("Where", emit("Less", x, 0.0), emit("Neg", scale), scale)
-        x, scale, zero, width = node.input
-        bits, signed, narrow = numpy_helper.to_array(constants[width]).item(), a["signed"], a["narrow"]
-        if bits == 1 and signed:
-            return emit("Where", emit("Less", x, 0.0), emit("Neg", scale), scale)
-        lo, hi = (narrow - 2 ** (bits - 1), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1 - narrow)
-        rounding = {b"FLOOR": "Floor", b"CEIL": "Ceil"}.get(a.get("rounding_mode", b"").upper(), "Round")
-        counts = emit(rounding, emit("Add", emit("Div", x, scale), zero))
-        y, least, most = (emit("Mul", emit("Sub", n, zero), scale) for n in (counts, float(lo), float(hi)))
-        return emit("Min", emit("Max", y, least), most)  # last, so that the whole is one staircase
-
-    kinds = "Quant", "IntQuant", "BipolarQuant"
-    return _rewrite(model, kinds, expand)
-
-
 def without_integer_operators(model: onnx.ModelProto) -> onnx.ModelProto:
     """Each QLinear operator becomes its float operator between DequantizeLinear and QuantizeLinear."""
 
@@ -96,12 +73,9 @@ def _rewrite(
     model = version_converter.convert_version(model, 13) if old else _copy(model)
     nodes: list[onnx.NodeProto] = []
 
-    def emit(kind: str, *inputs: str | float, **attributes: Any) -> str:
-        names = [
-            x if isinstance(x, str) else emit("Constant", value_float=float(np.float32(x))) for x in inputs
-        ]
+    def emit(kind: str, *inputs: str, **attributes: Any) -> str:
         output = f"{node.name or node.output[0]}/{kind}{len(nodes)}"
-        nodes.append(helper.make_node(kind, names, [output], **attributes))
+        nodes.append(helper.make_node(kind, inputs, [output], **attributes))
         return output
 
     for node in model.graph.node:

@@ -91,8 +91,18 @@ def _adopt_input_levels(graph: FloatGraph, values: dict[Stage, Reals]) -> None:
     start = graph.stages[0]
     first, *others = (stage for stage in graph.stages if start in stage.sources)
     if isinstance(first, Sum) and not others and first.matrix.shape == (start.size, start.size):
-        again = first.bend(first.sums(values[first]))
-        values[start] = values[first] if np.allclose(again, values[first]) else values[start]
+        middles = _middles(values[start], values[first])
+        if np.allclose(first.bend(first.sums(middles)), values[first]):
+            values[start] = middles
+
+
+def _middles(x: Reals, levels: Reals) -> Reals:
+    """`encode` takes the nearest level. For a model that rounds up or down, its own lie half a step off."""
+    gaps = np.diff(np.sort(levels), append=levels.max(1, keepdims=True))
+    half = np.nan_to_num(np.where(gaps > 0, gaps, np.inf).min(1, keepdims=True) / 2, posinf=0)
+    off = x.clip(levels.min(1, keepdims=True), levels.max(1, keepdims=True)) - levels
+    middles: Reals = levels if np.all(np.abs(off) <= 1.01 * half) else levels + np.sign(x - levels) * half
+    return middles
 
 
 def _check_trace(reading: Reading, x: Floats, values: dict[Stage, Reals]) -> None:

@@ -11,7 +11,7 @@ from doomformer.arrays import Floats, Ints
 from doomformer.errors import InputError
 from doomformer.nets.columns import Names, by_name
 from doomformer.nets.graph import Graph
-from doomformer.nets.layers import Layer
+from doomformer.nets.layers import Dense, Layer
 
 if TYPE_CHECKING:
     from doomformer.conversion.origin import Origin
@@ -109,6 +109,24 @@ class Converted(Graph):
         # A net without names keeps the saved form that its run records have a hash of.
         names = {"feature_names": self.feature_names} if self.feature_names else {}
         return {**super().fields(), **units, **names}
+
+    def fields_with_argmax(self) -> Mapping[str, Any]:
+        _, zero, step = self.outputs
+        if self.link.name != "none" and self.link.classes < zero.size:
+            raise InputError("this model makes several choices, each with a softmax; take them from `decode`")
+        if zero.size > 1:
+            return super().fields_with_argmax()
+        if not (self.origin and self.origin.goal.decides):
+            raise InputError(
+                "this net has one output, and only a classifier fresh from df.convert knows where its "
+                "classes part; convert with task='classify', and call with_argmax before saving"
+            )
+        # The first class scores 0, and the second the counts by which the model's score passes its cut.
+        scores = Dense([[0], [1]], [0, -np.floor((self.origin.goal.cut - zero[0]) / step[0])])
+        outputs = Units((2,), np.zeros(2), step.repeat(2))
+        layers = [*self.layers, scores]
+        net = Converted(self.input_shape, layers, self._lane, self.features, outputs, ("none", 2), True)
+        return {**self.fields(), **net.fields()}
 
 
 def floats(x: Any, what: str) -> Floats:

@@ -135,6 +135,11 @@ class Graph(Patchable):
         plain = {name: getattr(self, name) for name in ("input_shape", "input_range", "argmax")}
         return {**plain, "layers": layers}
 
+    def fields_with_argmax(self) -> Mapping[str, Any]:
+        if math.prod(self.nodes[-1].shape) == 1:
+            raise InputError("this net's one output would always win; give it an output for each class")
+        return {**self.fields(), "argmax": True}
+
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         saved = [dict(layer) for layer in fields["layers"]]
@@ -190,10 +195,13 @@ AnyGraph = TypeVar("AnyGraph", bound=Graph)
 
 
 def with_argmax(net: AnyGraph) -> AnyGraph:
-    """The same net with the one-hot of its first maximum as output, chosen by dolls."""
+    """The same net with the one-hot of its first maximum as output, chosen by dolls.
+
+    A converted model that has one score for two classes gets the one-hot of those two.
+    """
     if not isinstance(net, Graph):
         raise InputError(f"with_argmax takes an MLP, a Graph or a converted net, not {type(net).__name__}")
-    return net.from_fields({**net.fields(), "argmax": True})
+    return net.from_fields(net.fields_with_argmax())
 
 
 def _hull(spans: list[Span]) -> Span:

@@ -29,7 +29,7 @@ _MOST_DIVERGENCE = math.log(1.08)
 def is_language_model(source: Any) -> bool:
     if isinstance(source, str | Path):
         return Path(source).suffix.lower() == ".bin" or Path(source).is_dir()
-    return any(kind.__name__ == "PreTrainedModel" for kind in type(source).__mro__)
+    return any(kind.__name__ in ("PreTrainedModel", "PeftModel") for kind in type(source).__mro__)
 
 
 def read_language_model(source: Any, tokenizer: PathLike | None = None) -> FloatModel:

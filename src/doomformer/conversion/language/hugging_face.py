@@ -16,6 +16,8 @@ from doomformer.extras import require
 from doomformer.nets.transformer.parts import MAX_CONTEXT
 
 MAX_PARAMETERS = 200_000_000
+_TEXTS = 4
+_MOST_DIFFERENCE = 1e-3
 
 
 def _tanh_gelu(x: Floats) -> Floats:
@@ -36,6 +38,8 @@ def read_folder(folder: Path) -> FloatModel:
     """Only config.json and safetensors are read: nothing is unpickled, run or downloaded."""
     if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
         raise InputError(f"{folder} lacks config.json or .safetensors weights; write it with save_pretrained")
+    if (folder / "adapter_config.json").exists() or b'"auto_map"' in (folder / "config.json").read_bytes():
+        raise InputError(f"{folder} has an adapter or code of its own; load it yourself, and give the module")
     _check_size(sum(file.stat().st_size for file in folder.glob("*.safetensors")) // 4)
     require("transformers", "hf")
     load = import_module("transformers").AutoModelForCausalLM.from_pretrained
@@ -52,14 +56,38 @@ def read_folder(folder: Path) -> FloatModel:
 
 
 def read_module(module: Any) -> FloatModel:
-    kind = module.config.model_type
-    if kind not in _READERS or not hasattr(module, "lm_head"):
+    from doomformer.conversion.borrowing import borrowed
+
+    inner = module.get_base_model() if hasattr(module, "get_base_model") else module  # PEFT's wrapper
+    kind = inner.config.model_type
+    if kind not in _READERS or not hasattr(inner, "lm_head"):
         raise InputError(
-            f"cannot convert a {type(module).__name__}; give a causal language model of type "
+            f"cannot convert a {type(inner).__name__}; give a causal language model of type "
             + ", ".join(_READERS)
         )
-    _check_size(module.num_parameters())
-    return _READERS[kind](module)
+    _check_size(inner.num_parameters())
+    with borrowed(module):
+        model = _READERS[kind](inner)
+        _check_against(module, model)
+    return model
+
+
+def _check_against(module: Any, model: FloatModel) -> None:
+    """Whatever the reader overlooks shows as a difference in the logits, on texts of the longest context."""
+    length = min(len(model.positions), MAX_CONTEXT)
+    for text in np.random.default_rng(0).integers(len(model.embedding), size=(_TEXTS, 1, length)):
+        try:
+            theirs = _array(module(input_ids=import_module("torch").tensor(text), return_dict=True).logits)
+        except (IndexError, RuntimeError, TypeError, ValueError) as error:
+            raise InputError(f"the module does not run on token ids: {error}; load it again") from error
+        ours = model.logits(text)
+        share = np.abs(ours - theirs).max() / (np.ptp(ours) or 1) if ours.shape == theirs.shape else 1
+        if share > _MOST_DIFFERENCE:
+            raise InputError(
+                f"the module's logits differ by {share:.1%} of their range from those of a plain "
+                f"{module.config.model_type} with its weights; remove its hooks, merge its adapters, "
+                "and undo any setting that changes its architecture"
+            )
 
 
 def _check_size(parameters: int) -> None:
@@ -98,7 +126,7 @@ def _llama(module: Any) -> FloatModel:
         )
 
     return FloatModel(
-        embedding=_array(body.embed_tokens.weight),
+        embedding=_embedding(body.embed_tokens),
         positions=np.zeros((context, config.hidden_size)),
         layers=[layer(block) for block in body.layers],
         head=_dense(module.lm_head, body.norm),
@@ -124,8 +152,8 @@ def _gpt2(module: Any) -> FloatModel:
         return Layer(query, key, value, _dense(block.attn.c_proj), up, _dense(block.mlp.c_proj))
 
     return FloatModel(
-        embedding=_array(body.wte.weight),
-        positions=_array(body.wpe.weight),
+        embedding=_embedding(body.wte),
+        positions=_embedding(body.wpe),
         layers=[layer(index, block) for index, block in enumerate(body.h)],
         head=_dense(module.lm_head, body.ln_f),
         heads=config.n_head,
@@ -139,10 +167,16 @@ def _gpt2(module: Any) -> FloatModel:
 _READERS = {"llama": _llama, "mistral": _llama, "qwen2": _llama, "gpt2": _gpt2}
 
 
+def _embedding(table: Any) -> Floats:
+    return _array(table(import_module("torch").arange(len(table.weight))))
+
+
 def _dense(linear: Any, norm: Any = None) -> Dense:
-    """With the gain and bias of the norm before it. GPT-2's Conv1D keeps its matrix as (in, out)."""
-    weight = _array(linear.weight)
-    dense = Dense.of(weight.T if type(linear).__name__ == "Conv1D" else weight, _bias(linear))
+    """With the gain and bias of the norm before it. It is read by trying it, which takes in any adapter."""
+    width = linear.in_features if hasattr(linear, "in_features") else linear.nx  # GPT-2's Conv1D
+    units = import_module("torch").eye(width + 1, width, dtype=linear.weight.dtype)  # and then zeros
+    sums = _array(linear(units[None])[0])
+    dense = Dense.of((sums[:-1] - sums[-1]).T, sums[-1])
     return dense if norm is None else dense.after(_array(norm.weight), _bias(norm))
 
 
