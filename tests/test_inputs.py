@@ -44,6 +44,7 @@ def read(tmp_path):
         "# x y z\n3.000e+00 -1e0 2.0\n0 +5 7.\n",
         "Inputs of the third run,,\n,,\nRI,Na,Mg\n3,-1,2\n0,5,7",
         "Inputs of the third run\n3 -1 2\n\t\n0 5 7",
+        "Inputs of the third run,,\n,,\n3,-1,2\n0,5,7",
         "#x,y,z\r3,-1,2\r0,5,7\r",
         "sep=;\n3,0;-1,0;2\n0;5;7,00\n",
         ",a,b,c\nfirst,3,-1,2\nsecond,0,5,7\n",
@@ -161,6 +162,10 @@ def test_names_may_be_numbers_or_differ_only_in_case(read):
         ("width,sepal length,petal length,width\n1,2,3,4", "'width' more than once"),
         ("id,width,sepal length,petal length,label\n2,3,-1,0", "line 2 has 4 values, but should have 5"),
         ("id,width,sepal length,petal length\n1,2,3,4\n2,3,x,4", "line 3, value 3 has 'x'"),
+        (
+            2 * "a,b,c,d,width,sepal length,petal length\nw,x,y,z,1,2,3\n",
+            "line 3, value 6 has 'sepal length'",
+        ),
     ],
 )
 def test_features_that_cannot_be_found_are_named(read, text, message):

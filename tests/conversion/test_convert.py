@@ -194,6 +194,14 @@ def test_the_module_itself_is_converted_and_is_left_as_it_was():
     assert_near(net.predict(x), outputs(model.float(), x))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_frozen_modules_and_those_made_for_inference_convert():
+    with torch.inference_mode():
+        made = nn.Linear(3, 2)
+    for model in made, torch.jit.freeze(torch.jit.script(nn.Linear(3, 2).eval())):
+        assert_near(df.convert(model, normal(200, 3)).predict(normal(99, 3)), outputs(model, normal(99, 3)))
+
+
 def test_badly_scaled_features_go_through_a_pipeline():
     z = normal(800, 3)
     x, y = z * [1e-6, 1, 1e5] + [0, 1e7, -3e5], np.sin(z).sum(1) * 1e3

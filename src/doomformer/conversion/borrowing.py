@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -9,21 +10,26 @@ import torch
 @contextmanager
 def borrowed(module: torch.nn.Module) -> Iterator[torch.dtype]:
     """In evaluation mode on the CPU, with floats of the type that this yields. All is put back after."""
-    tensors = [(tensor, tensor.data) for tensor in (*module.parameters(), *module.buffers())]
-    parts = [(part, part.training, dict(part._buffers.items())) for part in module.modules()]
+    parts = list(module.modules())
+    modes = [(part, part.training) for part in parts if hasattr(part, "training")]  # a frozen one has none
+    slots: list[tuple[Any, str, torch.Tensor]] = [
+        (store, name, tensor)
+        for part in parts
+        for store in (part._parameters, part._buffers)
+        for name, tensor in store.items()
+        if tensor is not None
+    ]
     is_double = any(parameter.dtype == torch.float64 for parameter in module.parameters())
     dtype = torch.float64 if is_double else torch.float32
     try:
-        for tensor, data in tensors:
-            tensor.data = data.to("cpu", dtype if data.is_floating_point() else None, copy=True)
+        for store, name, tensor in slots:
+            store[name] = tensor.detach().to("cpu", dtype if tensor.is_floating_point() else None, copy=True)
         module.eval()
         with torch.no_grad():
             yield dtype
     finally:
-        for part, training, buffers in parts:
+        for part, training in modes:
             if part.training != training:
                 part.train(training)
-            for name, buffer in buffers.items():
-                part._buffers[name] = buffer
-        for tensor, data in tensors:
-            tensor.data = data
+        for store, name, tensor in slots:
+            store[name] = tensor

@@ -3,15 +3,17 @@
 import contextlib
 import csv
 import re
+from itertools import product
 from typing import NamedTuple
 
 from doomformer.nets.columns import Names, plain
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 """In the order of trust: a comma may be a decimal mark, and a space may be padding."""
-MAX_TITLES = 1_000
+MOST_LINES, MOST_CHARACTERS = 1_000, 10_000_000
+"""How far down the header is looked for."""
 
-NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,\d+)?|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,\d+)?|[.,]\d+)([eE][-+]?\d+)?")
 VALUE = re.compile(NUMBER.pattern + r"|[?.-]|NA|#[^a-z\s#]+|(?i:[-+]?(nan|n/a|null|none|inf|true|false))")
 """What belongs in a row, sound or not. Spreadsheets write their errors as #N/A, #NV or #WERT!."""
 COMMENT = re.compile(r'\s*"?(#+ |#$|//)')
@@ -48,23 +50,26 @@ class Top(NamedTuple):
 def find_top(lines: list[Line], separator: str, width: int, features: Names) -> Top:
     """The header names the features, or else is the first line with a name for each column."""
     above: list[list[str] | None] = []  # None for a comment
-    cells = None
-    for line in lines[:MAX_TITLES]:
+    first_row, size = None, 0
+    for line in lines[:MOST_LINES]:
         cells = None if COMMENT.match(line.text) else line.trimmed(separator)
         if cells and _is_row(cells, width):
+            first_row = cells
+        if first_row or (size := size + len(line.text)) > MOST_CHARACTERS:
             break
         above.append(cells)
 
-    if named := _naming(lines[: len(above)], separator, features):
+    if features and (named := _naming(lines[: len(above)], separator, features)):
         return named
     for at, names in enumerate(above):
         if names and len(names) - has_index(names, width) == width:
             return Top(at + 1, names) if _are_names(names) else Top(at, [])
-    if cells and len(above) + 1 < len(lines) and _is_header_of_numbers(cells, width, features):
-        return Top(len(above) + 1, cells)
+    if first_row and len(above) + 1 < len(lines) and _is_header_of_numbers(first_row, width, features):
+        return Top(len(above) + 1, first_row)
     # A header of another width is still the header. Without any, all that is no plain title is a row.
     for at, names in enumerate(above):
-        if names is not None and not _is_title(names, separator):
+        is_gap_below_title = not names and any(above[:at])
+        if names is not None and not is_gap_below_title and not _is_title(names, separator):
             return Top(at + 1, names) if _are_names(names) else Top(at, [])
     return Top(len(above), [])
 
@@ -101,13 +106,15 @@ def _is_header_of_numbers(cells: list[str], width: int, features: Names) -> bool
 
 
 def _naming(lines: list[Line], separator: str, features: Names) -> Top | None:
-    """The line that names the features best. `numpy.savetxt` makes it a comment, with any separator."""
+    """The first line that names the features best. `numpy.savetxt` makes it a comment, with any separator."""
     words, names = set(_WORD.findall(" ".join(features).casefold())), set(map(plain, features))
-    tops = (
-        Top(at + 1, line._replace(text=text).trimmed(mark))
-        for at, line in reversed(list(enumerate(lines)))
-        if words and 2 * len(words.intersection(_WORD.findall(line.text.casefold()))) > len(words)
-        for text in (line.text.removeprefix("# "), line.text.lstrip("#/ "))
-        for mark in (separator, *SEPARATORS)
-    )
-    return max(tops, key=lambda top: len(names.intersection(map(plain, top.header))), default=None)
+    best, best_fit = None, (-1, False, False)
+    for at, (number, text) in enumerate(lines):
+        if 2 * len(words.intersection(_WORD.findall(text.casefold()))) <= len(words):
+            continue
+        for mark, bare in product(dict.fromkeys((separator, *SEPARATORS)), (text, text.lstrip("#/ "))):
+            header = Line(number, bare).trimmed(mark)
+            fit = len(names.intersection(map(plain, header))), mark == separator, bare == text
+            if fit > best_fit:
+                best, best_fit = Top(at + 1, header), fit
+    return best

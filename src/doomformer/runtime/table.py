@@ -110,17 +110,18 @@ def _columns(top: Top, line: Line, separator: str, width: int, features: Names) 
 def _check_first(rows: list[Line], top: Top, columns: Columns) -> None:
     """What is wrong with the first row may be that it is no row."""
     first = rows[0]
+    cells = first.trimmed(columns.separator)
     try:
         _numbers(first, columns)
     except InputError as error:
-        if not any(map(str.isalpha, first.text[:100])) or COMMENT.match(first.text):
+        is_wording = 2 * sum(cell[:1].isalpha() for cell in cells) >= len(cells) > 0
+        if not is_wording:
             raise
         if top.header:
             fix = "If it is the header, start the titles above it with '# '"
         else:
             fix = "If it is a title or a header, start it with '# '"
         raise InputError(f"{error}. {fix}") from None
-    cells = first.trimmed(columns.separator)
     if not top.header and len(rows) > 1 and cells == counting(columns.total):
         shown = columns.separator.join(cells if len(cells) <= 4 else [*cells[:3], "..."])
         raise InputError(
