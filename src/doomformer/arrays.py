@@ -32,6 +32,13 @@ def integers(values: ArrayLike, what: str) -> Ints:
     return array.astype(np.int64)
 
 
+def frozen(values: ArrayLike, what: str) -> Ints:
+    """`integers` that cannot be edited, since a compiled map would not follow."""
+    array = integers(values, what)
+    array.flags.writeable = False
+    return array
+
+
 def whole(value: int, what: str, lo: int, hi: int) -> int:
     """A user's single whole number from `lo` to `hi`."""
     number = integers(value, what)

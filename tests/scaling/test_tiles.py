@@ -23,7 +23,7 @@ def test_tiles_are_exact(case, opt):
 
 
 def test_like_tiles_with_registers_take_turns_in_one_game(monkeypatch):
-    monkeypatch.setattr("doomformer.runtime.machine.cores", lambda: 1)
+    monkeypatch.setattr("doomformer.machine.cores", lambda: 1)
     circuit = df.Circuit()
     total = circuit.register("total", 4, 0, 99, initial=[0, 10, 20, 99])
     following = ops.remainder(total + circuit.input("x", 4, 0, 9) + 1, 100)
@@ -65,7 +65,7 @@ def test_auto_takes_tiles_for_lines_that_no_map_holds(monkeypatch):
 
 
 def test_memory_decides_between_a_map_tiles_and_a_refusal(monkeypatch):
-    monkeypatch.setattr("doomformer.runtime.machine.cores", lambda: 1)
+    monkeypatch.setattr("doomformer.machine.cores", lambda: 1)
     monkeypatch.setattr("doomformer.runtime.session.Game", None)
     net = random_mlp([500, 600], 9, [[1]], signed_input=False)
     monkeypatch.setenv("DOOMFORMER_MEMORY_GB", "0.53")

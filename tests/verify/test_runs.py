@@ -67,6 +67,15 @@ def test_a_soak_is_flat_and_would_show_a_leak(command):
     assert not leaking.flat
 
 
+def test_a_soak_goes_on_through_fresh_games(monkeypatch):
+    monkeypatch.setattr(
+        "doomformer.runtime.session.MESSAGES_A_GAME", -soak._checksum().netlist().steps.size * 4
+    )
+    result = soak.soak(1000)
+    assert result.passes == 1000
+    assert result.games > 2
+
+
 def test_every_fact_holds_and_is_in_the_manual(command):
     rows = command("facts", "--json").json["facts"]
     assert {row["verdict"] for row in rows} == {"PASS"}

@@ -1,5 +1,6 @@
 """Where a circuit begins and ends: its inputs, registers and named values."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from doomformer.errors import InputError, RangeError
 Shape = int | tuple[int, ...]
 OPT_LEVELS = range(4)
 DEFAULT_OPT = 3
+_STEPS_A_DOLL = 10
+"""What an input doll costs, in the memory of so many steps."""
 
 
 class Draft(NamedTuple):
@@ -26,6 +29,8 @@ class Draft(NamedTuple):
 
     netlist: Netlist
     registers: Mapping[str, Value]
+    claims: Ints
+    """See `Wiring.claims`."""
 
     @property
     def register_dolls(self) -> Ints:
@@ -102,7 +107,7 @@ class Circuit:
         signal = self.constant(0).lift(signal)
         digits = wide.digits(signal, wide.digit_count(signal.lo, signal.hi, LANE))
         self._values[name] = Value(np.array([hold(digit).doll for digit in digits]), signal.lo, signal.hi)
-        return signal if len(digits) == 1 else _from_digits(stack(digits, -1)).within(signal.lo, signal.hi)
+        return signal if len(digits) == 1 else _from_digits(stack(digits, -1)).assume(signal.lo, signal.hi)
 
     def named(self, name: str) -> Signal | None:
         """The value that was given this name, if any was."""
@@ -115,6 +120,7 @@ class Circuit:
         wiring.dolls["layer"][dolls] = made.layer + len(wiring.layers) - 1
         wiring.layers += made.layers[1:]
         wiring.feed(dolls, made.steps._replace(src=dolls[made.steps.src]))
+        wiring.claims = np.append(wiring.claims, dolls[draft.claims])
         for ports, theirs in ((self._inputs, made.inputs), (self._registers, draft.registers)):
             for name, port in theirs.items():
                 self._claim(name)
@@ -143,15 +149,18 @@ class Circuit:
             stateful=bool(self._registers),
             tics=self.tics,
         )
-        return Draft(as_made, dict(self._registers))
+        return Draft(as_made, dict(self._registers), self._wiring.claims)
 
-    def build(self) -> Netlist:
+    def build(self, claims: bool = False) -> Netlist:
+        """With `claims` it has a doll for each bound that `within` claims, and is only fit to simulate."""
         as_made = self.draft().netlist
         # Registers take the first turns, so that every step into one acts in the next tic.
         registers = self._register_dolls()
         turn = np.full(as_made.size, 2)
         turn[registers], turn[as_made.input_dolls] = 0, 1
-        netlist = _settled(as_made.keep(np.argsort(turn, kind="stable")), registers.size)
+        order = np.argsort(turn, kind="stable")
+        kept = order if claims else order[~np.isin(order, self._wiring.claims)]
+        netlist = _settled(as_made.keep(kept), registers.size)
         if self.opt >= 2:
             netlist = passes.drop_dead(passes.merge_duplicates(netlist, registers.size))
         if self.opt == 0 and not netlist.stateful:
@@ -164,7 +173,17 @@ class Circuit:
 
     def _port(self, name: str, shape: Shape, lo: ArrayLike, hi: ArrayLike) -> tuple[Value, Signal]:
         """Dolls that nothing feeds yet."""
-        low, high = (np.broadcast_to(integers(end, f"the bounds of {name}"), shape) for end in (lo, hi))
+        lengths = integers(shape, f"the shape of {name}")
+        if lengths.ndim > 1 or lengths.min(initial=0) < 0:
+            raise InputError(f"the shape of {name} is {shape}; give a length, or a tuple of lengths")
+        self._wiring.check_room(
+            math.prod(lengths.ravel().tolist()), f"elements in {name}", each=_STEPS_A_DOLL
+        )
+        ends = [integers(end, f"the bounds of {name}") for end in (lo, hi)]
+        try:
+            low, high = (np.broadcast_to(end, lengths.tolist()) for end in ends)
+        except ValueError:
+            raise InputError(f"the bounds of {name} do not fit its shape {shape}; give two numbers") from None
         if np.any(low > high):
             raise InputError(f"the bounds of {name} are the wrong way round; give lo, then hi")
         count = 1 if np.all(high - low <= LANE) else wide.digit_count(low, high, BASE)
@@ -177,7 +196,7 @@ class Circuit:
 
     def _read(self, value: Value) -> Signal:
         digits = read_dolls(self._wiring, np.moveaxis(value.dolls, 0, -1))
-        return digits[..., 0] if len(value.dolls) == 1 else _from_digits(digits).within(value.lo, value.hi)
+        return digits[..., 0] if len(value.dolls) == 1 else _from_digits(digits).assume(value.lo, value.hi)
 
     def _register_dolls(self) -> Ints:
         return _dolls_of(self._registers.values())

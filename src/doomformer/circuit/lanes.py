@@ -21,7 +21,7 @@ def fits(signal: Signal, span: int = LANE) -> bool:
 def read_dolls(wiring: Wiring, dolls: Ints) -> Signal:
     """The values of these dolls: one step for every count of their lanes."""
     lo, hi = wiring.dolls["lo"][dolls], wiring.dolls["hi"][dolls]
-    signal = Signal.from_steps(wiring, _every_count(dolls.ravel(), lo.ravel(), hi.ravel()), lo)
+    signal = Signal.from_steps(wiring, _every_count(wiring, dolls.ravel(), lo.ravel(), hi.ravel()), lo)
     signal.doll = dolls
     return signal
 
@@ -54,7 +54,7 @@ def tabulate(signal: Signal, function: ElementFunction) -> Signal:
     loose = ~held[rows]
     steps = Steps.join(
         [
-            _every_count(doll, lo, np.where(held, hi, lo)),
+            _every_count(signal.wiring, doll, lo, np.where(held, hi, lo)),
             signal.wiring.expand(rows[loose], taps[loose], factors[loose]),
         ]
     )
@@ -76,7 +76,7 @@ def _hold(signal: Signal, wanted: Bools) -> Signal:
         return signal
     wiring, loose = signal.wiring, signal[wanted]
     steps, bias = loose.steps()
-    loose = loose.within(*reach(steps, bias))
+    loose = loose.assume(*reach(steps, bias))
     if not fits(loose):
         raise RangeError(
             f"a value in {wiring.layers[-1]} spans {(loose.hi - loose.lo).max():,} counts and a lane holds "
@@ -99,7 +99,8 @@ def _has_many_sources(signal: Signal) -> Bools:
     return (np.bincount(rows[run_starts(rows, sources)], minlength=signal.size) > 1).reshape(signal.shape)
 
 
-def _every_count(dolls: Ints, lo: Ints, hi: Ints) -> Steps:
+def _every_count(wiring: Wiring, dolls: Ints, lo: Ints, hi: Ints) -> Steps:
     counts = hi - lo
+    wiring.check_room(int(counts.sum()), "counts of lanes to read")
     element = np.repeat(np.arange(dolls.size), counts)
     return Steps(dolls[element], ranges(lo + 1, counts), element, np.ones_like(element))

@@ -1,5 +1,6 @@
 """Everything on signals that is not linear. Elementwise unless it says otherwise, and exact."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -9,8 +10,8 @@ from doomformer.arrays import Ints
 from doomformer.circuit import wide
 from doomformer.circuit.lanes import fits, hold, hold_sums, mark_lanes, tabulate
 from doomformer.circuit.netlist import BASE
-from doomformer.circuit.signal import Signal, concatenate, stack
-from doomformer.errors import RangeError
+from doomformer.circuit.signal import Signal, check_magnitude, concatenate, constants, stack
+from doomformer.errors import InputError, RangeError
 
 __all__ = [
     "argmax",
@@ -44,8 +45,10 @@ def table(x: Signal, function: Callable[..., ArrayLike], *parameters: ArrayLike)
     flat = [np.broadcast_to(parameter, shape).ravel() for parameter in parameters]
 
     def apply(values: Ints, element: Ints) -> Ints:
-        results = np.asarray(function(values, *(parameter[element] for parameter in flat)))
-        return results.astype(np.int64, casting="same_kind")
+        results = constants(function(values, *(parameter[element] for parameter in flat)))
+        if results.shape not in (values.shape, ()):
+            raise InputError("a table's function takes an array of values; return a result for each")
+        return np.broadcast_to(results, values.shape)
 
     return tabulate(x, apply)
 
@@ -56,8 +59,11 @@ def staircase(x: Signal, thresholds: ArrayLike, rises: ArrayLike = 1) -> Signal:
     The last axis of both runs over one staircase, in any order; the others broadcast with `x`.
     """
     shape = np.broadcast_shapes((*x.shape, 1), np.shape(thresholds), np.shape(rises))
+    x.wiring.check_room(math.prod(shape), "thresholds")
     if not shape[-1]:
         return x.lift(np.zeros(shape[:-1], np.int64))
+    thresholds, rises = constants(thresholds), constants(rises)
+    check_magnitude(float(np.abs(rises).max()) * shape[-1])
     if shape[:-1] != x.shape and fits(x):
         hold(x)
     x = x.broadcast_to(shape[:-1])
@@ -67,7 +73,7 @@ def staircase(x: Signal, thresholds: ArrayLike, rises: ArrayLike = 1) -> Signal:
         return (wide.reaches(x, marks) * rises).sum(-1)
     x = hold_sums(wide.squeeze(x, lo, hi))
     if np.all(x.doll >= 0):
-        return mark_lanes(x, marks, np.broadcast_to(np.asarray(rises, np.int64), shape))
+        return mark_lanes(x, marks, np.broadcast_to(rises, shape))
 
     # One sorted list serves every element, each in a stretch of its own.
     stretch = int((hi - lo).max(initial=0)) + 1
@@ -97,7 +103,7 @@ def equals(x: Signal, value: ArrayLike) -> Signal:
 
 def clip(x: Signal, lo: ArrayLike, hi: ArrayLike) -> Signal:
     """For a signal of any width, so long as the result fits a lane."""
-    first, last = (np.asarray(np.clip(end, x.lo, x.hi)) for end in (lo, hi))
+    first, last = (np.asarray(np.clip(constants(end), x.lo, x.hi)) for end in (lo, hi))
     return table(wide.squeeze(x, first, last), np.clip, lo, hi)
 
 
@@ -107,7 +113,7 @@ def relu(x: Signal) -> Signal:
 
 def floor_divide(x: Signal, divisor: int) -> Signal:
     """x // divisor, for a signal of any width. A wide one divides most cheaply by a power of two."""
-    if divisor == 1:
+    if constants(divisor) == 1:
         return x
     factor = next((small for small in range(BASE, 1, -1) if divisor % small == 0), divisor)
     if fits(x) or factor == divisor:
@@ -120,7 +126,7 @@ def remainder(x: Signal, divisor: int) -> Signal:
 
 
 def _divide(x: Signal, divisor: int) -> tuple[Signal, Signal]:
-    if divisor < 1 or (divisor > wide.MAX_DIVISOR and not fits(x)):
+    if constants(divisor) < 1 or (divisor > wide.MAX_DIVISOR and not fits(x)):
         raise RangeError(
             f"cannot divide by {divisor}: a divisor is positive, and at most {wide.MAX_DIVISOR} for a value "
             "wider than a lane; divide in two goes"
@@ -130,32 +136,36 @@ def _divide(x: Signal, divisor: int) -> tuple[Signal, Signal]:
 
 def gate(x: Signal, on: Signal) -> Signal:
     """x · on, where `on` is 0 or 1. One doll."""
+    on = on.within(0, 1)
     above = relu(x - x.lo + (on - 1) * (x.hi - x.lo))
-    return (above + on * x.lo).within(np.minimum(x.lo, 0), np.maximum(x.hi, 0))
+    return (above + on * x.lo).assume(np.minimum(x.lo, 0), np.maximum(x.hi, 0))
 
 
 def select(on: Signal, a: Signal, b: Signal) -> Signal:
     """`a` where `on` is 1 and `b` where it is 0. Two dolls."""
     lo = np.minimum(a.lo, b.lo)
-    return (gate(a - lo, on) + gate(b - lo, 1 - on) + lo).within(lo, np.maximum(a.hi, b.hi))
+    return (gate(a - lo, on) + gate(b - lo, 1 - on) + lo).assume(lo, np.maximum(a.hi, b.hi))
 
 
 def product(a: Signal, b: Signal) -> Signal:
     """a · b by quarter squares. Two dolls."""
+    check_magnitude(sum(float(np.maximum(-x.lo, x.hi).max(initial=0)) for x in (a, b)) ** 2 / 4)
     corners = np.array(np.broadcast_arrays(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi))
     plus, minus = (table(x, lambda values: values * values // 4) for x in (a + b, a - b))
-    return (plus - minus).within(corners.min(0), corners.max(0))
+    return (plus - minus).assume(corners.min(0), corners.max(0))
 
 
 def maximum(a: Signal, b: Signal) -> Signal:
     """One doll."""
-    return (a + relu(b - a)).within(np.maximum(a.lo, b.lo), np.maximum(a.hi, b.hi))
+    return (a + relu(b - a)).assume(np.maximum(a.lo, b.lo), np.maximum(a.hi, b.hi))
 
 
 def largest(x: Signal) -> Signal:
     """The maximum over the last axis: it counts the levels that any element reaches. A doll a level."""
     floor: Ints = np.asarray(x.lo.max(-1))
-    levels = floor[..., None, None] + np.arange(1, (x.hi.max(-1) - floor).max() + 1)[:, None]
+    count = int((x.hi.max(-1) - floor).max())
+    x.wiring.check_room(x.size * count, "thresholds")
+    levels = floor[..., None, None] + np.arange(1, count + 1)[:, None]
     reached = at_least(at_least(hold(x)[..., None, :], levels).sum(-1), 1)
     return reached.sum(-1) + floor
 

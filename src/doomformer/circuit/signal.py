@@ -12,9 +12,11 @@ from doomformer.arrays import Ints
 from doomformer.circuit.bits import through_bits
 from doomformer.circuit.netlist import Steps, run_starts, running_sums
 from doomformer.circuit.wiring import Wiring
-from doomformer.errors import InputError
+from doomformer.errors import InputError, RangeError
 
 Axes = int | tuple[int, ...] | None
+MAX_MAGNITUDE = 2**56
+"""So that no sum of signals can wrap round in 64 bits."""
 
 
 class Signal:
@@ -30,12 +32,13 @@ class Signal:
         self.wiring = wiring
         self._weights = weights
         self.offset, self.lo, self.hi = np.asarray(offset), np.asarray(lo), np.asarray(hi)
+        check_magnitude(max(np.abs(array).max(initial=0) for array in (self.offset, self.lo, self.hi)))
         self.doll: Ints = np.full(self.shape, -1)
         """The doll that already holds each element, or -1."""
 
     @classmethod
     def constant(cls, wiring: Wiring, values: ArrayLike) -> Self:
-        values = _whole(values)
+        values = constants(values)
         return cls(wiring, sparse.csr_array((values.size, 0), dtype=np.int64), values, values, values)
 
     @classmethod
@@ -75,9 +78,18 @@ class Signal:
         vars(self).update(vars(equal))
 
     def within(self, lo: ArrayLike, hi: ArrayLike) -> "Signal":
-        """The same values with tighter bounds. The caller must have a proof of them: lanes end there."""
-        lo = np.clip(_whole(lo), self.lo, self.hi)
-        bounded = Signal(self.wiring, self._weights, self.offset, lo, np.clip(_whole(hi), lo, self.hi))
+        """The same values with tighter bounds. A pass in which they do not hold fails."""
+        bounded = self.assume(lo, hi)
+        claimed = (bounded.lo > self.lo) | (bounded.hi < self.hi)
+        if claimed.any():
+            claim = bounded[claimed]
+            self.wiring.add_claims(self.wiring.expand(*claim.terms()), claim.offset, claim.lo, claim.hi)
+        return bounded
+
+    def assume(self, lo: ArrayLike, hi: ArrayLike) -> "Signal":
+        """`within` for bounds that have a proof, so that no pass has to check them."""
+        lo = np.clip(constants(lo), self.lo, self.hi)
+        bounded = Signal(self.wiring, self._weights, self.offset, lo, np.clip(constants(hi), lo, self.hi))
         bounded.doll = self.doll
         return bounded
 
@@ -96,7 +108,10 @@ class Signal:
         return self._take(self._places().transpose(axes or None))
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Signal":
-        return self if shape == self.shape else self._take(np.broadcast_to(self._places(), shape))
+        if shape == self.shape:
+            return self
+        self.wiring.check_room(math.prod(shape), "elements in one signal")
+        return self._take(np.broadcast_to(self._places(), shape))
 
     def _places(self) -> Ints:
         return np.arange(self.size).reshape(self.shape)
@@ -129,7 +144,9 @@ class Signal:
     def __mul__(self, factor: ArrayLike) -> "Signal":
         if isinstance(factor, Signal):
             raise InputError("a product of two signals takes dolls: write ops.product(a, b)")
-        factor, places = np.broadcast_arrays(_whole(factor), self._places())
+        shape = np.broadcast_shapes(np.shape(factor), self.shape)
+        self.wiring.check_room(math.prod(shape), "elements in one signal")
+        factor, places = np.broadcast_arrays(constants(factor), self._places())
         return self._gather(np.arange(places.size), places, factor, places.shape)
 
     __rmul__ = __mul__
@@ -138,7 +155,9 @@ class Signal:
         """With a constant vector or matrix, dense or sparse, over the last axis."""
         if np.ndim(matrix) == 1:
             return (self * matrix).sum(-1)
-        weights = sparse.csr_array(matrix if sparse.issparse(matrix) else _whole(matrix)).T
+        weights = sparse.csr_array(matrix if sparse.issparse(matrix) else constants(matrix)).T
+        weights.data = constants(weights.data)
+        self.wiring.check_room(math.prod(self.shape[:-1]) * weights.nnz, "weights in one product")
         rows = sparse.eye_array(math.prod(self.shape[:-1]), dtype=np.int64)
         return self.linear(sparse.kron(rows, weights, "csr"), (*self.shape[:-1], weights.shape[0]))
 
@@ -154,6 +173,9 @@ class Signal:
     def linear(self, matrix: sparse.csr_array, shape: tuple[int, ...]) -> "Signal":
         """Any linear map: a sparse integer matrix times the flattened signal, in the given shape."""
         matrix = matrix.astype(np.int64)
+        largest = np.maximum(np.abs(self.offset), np.maximum(-self.lo, self.hi)).ravel()
+        largest = largest.clip(np.abs(self._weights.data).max(initial=0))
+        check_magnitude((abs(matrix).astype(float) @ largest).max(initial=0))
         lo, spread, ups = self.lo.ravel(), (self.hi - self.lo).ravel(), matrix.maximum(0)
         low = matrix @ lo + (matrix - ups) @ spread
         high = matrix @ lo + ups @ spread
@@ -210,8 +232,20 @@ def reach(steps: Steps, bias: Ints) -> tuple[Ints, Ints]:
     return lo.reshape(np.shape(bias)), hi.reshape(np.shape(bias))
 
 
-def _whole(values: ArrayLike) -> Ints:
+def constants(values: ArrayLike) -> Ints:
+    """Whole numbers that a circuit is built with."""
     array = np.asarray(values)
-    if array.dtype.kind not in "biu":
+    if array.dtype.kind == "O" and all(isinstance(number, int) for number in array.flat):
+        check_magnitude(np.abs(array.ravel()).max(initial=0))
+    elif array.dtype.kind not in "biu":
         raise InputError(f"a circuit works on integers, not on {array.dtype.name}; round them first")
+    elif array.itemsize == 8 and array.size:
+        check_magnitude(max(-int(array.min()), int(array.max())))
     return array.astype(np.int64)
+
+
+def check_magnitude(largest: float) -> None:
+    if largest > MAX_MAGNITUDE:
+        raise RangeError(
+            f"a value of the circuit can reach {float(largest):.3g}, past 2^56; scale it down first"
+        )

@@ -1,5 +1,6 @@
 """The netlist's meaning, tic by tic, in NumPy. Every doll in DOOM is compared with it."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -62,6 +63,13 @@ class Simulator:
         for _ in range(self.netlist.tics):
             self.tic(digits)
         return self.values
+
+
+def one_tic_on(netlist: Netlist, dolls: Ints) -> Ints:
+    """The dolls a tic after they had these values, if the inputs stay: the registers have moved on."""
+    simulator, inputs = Simulator(replace(netlist, rest=dolls)), dolls[netlist.input_dolls]
+    simulator.tic(inputs)  # in a first tic the registers stand still
+    return simulator.tic(inputs)
 
 
 def independent_runs(size: int, src: Ints, dst: Ints) -> list[int]:

@@ -22,7 +22,7 @@ def divide(signal: Signal, divisor: int, span: int = LANE) -> tuple[Signal, Sign
         if parts.shape[-1] > 1:
             carry, remainder = divide(hold(rests).sum(-1), divisor)
             quotient += carry
-    return quotient.within(signal.lo // divisor, signal.hi // divisor), remainder.within(0, divisor - 1)
+    return quotient.assume(signal.lo // divisor, signal.hi // divisor), remainder.assume(0, divisor - 1)
 
 
 def _split_weights(signal: Signal, divisor: int, span: int) -> tuple[Signal, Signal]:

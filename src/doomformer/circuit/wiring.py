@@ -11,8 +11,11 @@ from scipy import sparse
 from doomformer.arrays import Ints, ranges
 from doomformer.circuit.netlist import Steps, run_starts
 from doomformer.errors import RangeError
+from doomformer.machine import own_memory
 
 MAX_STEPS = 30_000_000
+_BYTES_A_STEP = 220
+"""What the compiler takes at its peak."""
 
 
 class _Table:
@@ -44,7 +47,19 @@ class Wiring:
         self.taps = _Table("doll", "start", "count", "first_bit", "bits", "unit", "floor")
         """The last four say how bits.py has re-encoded a tap; `bits` is 0 until it has."""
         self._rises = _Table("threshold", "rise")
+        self.claims: Ints = np.empty(0, np.int64)
+        """Dolls that no map gets. Each holds a value whose bounds the user has only claimed."""
         self._step_count = 0
+        self._room = min(MAX_STEPS, int(own_memory() // _BYTES_A_STEP))
+
+    def check_room(self, count: int, what: str = "steps", each: int = 1) -> None:
+        """Before so many steps, or other things that cost `each` steps apiece, take their memory."""
+        if count * each > self._room:
+            limit = "the compiler takes" if self._room == MAX_STEPS else "the free memory holds"
+            raise RangeError(
+                f"the circuit needs {count:,} {what} by {self.layers[-1]}, and {limit} "
+                f"{self._room // each:,}; use fewer or narrower values"
+            )
 
     def add_dolls(self, bias: Ints, lo: Ints, hi: Ints) -> Ints:
         return self.dolls.extend(bias.size, bias=bias, lo=lo, hi=hi, layer=len(self.layers) - 1)
@@ -53,6 +68,10 @@ class Wiring:
         """Lay steps whose targets count from 0 into these dolls."""
         self._step_count += steps.size
         self.steps.append(steps._replace(dst=dolls[steps.dst]))
+
+    def add_claims(self, steps: Steps, bias: Ints, lo: Ints, hi: Ints) -> None:
+        self.feed(dolls := self.add_dolls(bias, lo, hi), steps)
+        self.claims = np.append(self.claims, dolls)
 
     def add_taps(self, steps: Steps, rows: int) -> sparse.csr_array:
         """Merged steps as a matrix of taps: one tap for each target and source."""
@@ -66,11 +85,7 @@ class Wiring:
     def expand(self, rows: Ints, taps: Ints, factors: Ints) -> Steps:
         """The merged steps that feed `factors` times `taps` into `rows`."""
         counts = self.taps["count"][taps]
-        if self._step_count + counts.sum() > MAX_STEPS:
-            raise RangeError(
-                f"the circuit passes {MAX_STEPS:,} steps in {self.layers[-1]}; "
-                "use fewer weights or fewer thresholds"
-            )
+        self.check_room(self._step_count + int(counts.sum()))
         rises = ranges(self.taps["start"][taps], counts)
         return Steps(
             src=np.repeat(self.taps["doll"][taps], counts),

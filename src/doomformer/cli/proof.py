@@ -105,10 +105,12 @@ def _soak(passes: int, opt: int, as_json: bool) -> None:
     if as_json:
         print_json({**vars(result), "flat": result.flat, "mismatches": 0})
     else:
-        print(f"{result.passes:,} passes and {result.values:,} values exact, in one game.")
+        print(
+            f"{result.passes:,} passes and {result.values:,} values exact, in {plural(result.games, 'game')}."
+        )
         for name, series in (("The engine", result.engine_mb), ("Python", result.python_mb)):
-            print(f"{name}: {series[0]} MB after a tenth of them, {series[-1]} MB at the end.")
-        print("Memory is flat." if result.flat else "Memory GROWS.")
+            print(f"{name}: at most {series[0]} MB in the first tenth of them, and {max(series)} MB in any.")
+        print("Memory stays bounded." if result.flat else "Memory GROWS.")
     raise typer.Exit(0 if result.flat else 1)
 
 

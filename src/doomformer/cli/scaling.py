@@ -48,7 +48,7 @@ def tune(
 ) -> None:
     """Measure this machine's cost constants, which `plan` uses from then on."""
     from doomformer.exhibits import tune as tuning
-    from doomformer.runtime.machine import cores
+    from doomformer.machine import cores
 
     if not check:
         costs = tuning.fit(progress(tuning.FITTED, len(tuning.FITTED), "Timing"), seconds, cpu)
@@ -87,7 +87,7 @@ def tiles(
 ) -> None:
     """Throughput on digits by number of workers, in one map and in tiles, and on Ray too if asked."""
     from doomformer.exhibits.scaling import throughput, workload
-    from doomformer.runtime.machine import cores
+    from doomformer.machine import cores
 
     net, inputs = workload(dense, digits or (20 if dense else 2000))
     counts = workers or ([1] if dense else sorted({cores(), *(2**k for k in range(cores().bit_length()))}))

@@ -1,5 +1,6 @@
 """A ViZDoom game that takes console commands and gives back its log, a tic at a time."""
 
+import ctypes
 import math
 import os
 import weakref
@@ -11,7 +12,7 @@ from typing import Self
 
 import vizdoom
 
-from doomformer.engine.guardian import Guardian
+from doomformer.engine.guardian import Guardian, unusable_directory
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError
 
 VIZDOOM = Path(vizdoom.__file__).parent
@@ -53,6 +54,8 @@ class Game:
         self.tic = 0
         self.commands: Counter[str] = Counter()
         """How many "write" and "read" commands have been sent."""
+        self.messages = 0
+        """How many tics had any, which all go to the engine as one message."""
         self.read_only = False
         self._queued: list[bytes] = []
         self._patience = PATIENCE + wad.stat().st_size / 1e6
@@ -61,13 +64,14 @@ class Game:
 
         # The engine dies first: asking it to quit is slow on a large map, and for ever if it hangs.
         cleanup = ExitStack()
-        self.close = weakref.finalize(self, _close_in, os.getpid(), cleanup)
+        self.close = weakref.finalize(self, cleanup.close)
+        _running.add(self)
         cleanup.callback(self.doom.close)
         cleanup.callback(self._guardian.end)
         directory = self._guardian.directory
-        self._orders = cleanup.enter_context((directory / "orders.cfg").open("wb", buffering=0))
-        self._log = cleanup.enter_context((directory / "log").open("w+b", buffering=0))
         try:
+            self._orders = cleanup.enter_context((directory / "orders.cfg").open("wb", buffering=0))
+            self._log = cleanup.enter_context((directory / "log").open("w+b", buffering=0))
             self._configure(wad)
             if setup:
                 setup(self.doom)
@@ -109,16 +113,21 @@ class Game:
     def advance(self, tics: int = 1, draw: bool = False) -> bytes:
         """Run tics, and give what was logged. `draw` refreshes `doom.get_state()`."""
         if not self.close.alive:
-            raise EngineError("this game is closed; start another")
+            raise EngineError("this game is closed, or is a parent process's; start another")
         if self.doom.is_episode_finished():
             raise GameOver("the level has ended: the marine died or left it; start another game")
         if self._queued:
             # A file holds any number of commands. The engine's own queue would block on a dead engine.
-            self._orders.seek(0)
-            self._orders.write(b"\n".join(self._queued) + b"\n")
-            self._orders.truncate()
+            orders = b"\n".join(self._queued) + b"\n"
+            try:
+                if os.pwrite(self._orders.fileno(), orders, 0) < len(orders):
+                    raise unusable_directory("it is full")
+                self._orders.truncate(len(orders))
+            except OSError as error:
+                raise unusable_directory(error) from error
             self._queued.clear()
             self.doom.send_game_command("exec orders.cfg")
+            self.messages += 1
         self._await(self.doom.advance_action, tics, draw)
         self.tic += tics
         logged = self._log.read()
@@ -127,12 +136,11 @@ class Game:
         return logged
 
     def _configure(self, wad: Path) -> None:
-        # Links with plain names, since ViZDoom's handling of paths does not take every character.
-        directory = self._guardian.directory
-        (directory / "net.wad").symlink_to(wad.resolve())
-        self.doom.set_vizdoom_path(str(self._guardian.launcher))
+        # The engine runs in that directory, and does not take every character in a path.
+        (self._guardian.directory / "net.wad").symlink_to(wad.resolve())
+        self.doom.add_game_args("-file net.wad")
+        self.doom.set_vizdoom_path(os.fsencode(self._guardian.launcher))  # type: ignore[arg-type]
         self.doom.set_doom_game_path(str(IWAD))
-        self.doom.set_doom_scenario_path(str(directory / "net.wad"))
         self.doom.set_window_visible(False)
         self.doom.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
         self.doom.set_screen_format(vizdoom.ScreenFormat.GRAY8)
@@ -179,6 +187,12 @@ class Game:
         self.close()
 
 
-def _close_in(owner: int, cleanup: ExitStack) -> None:
-    if os.getpid() == owner:
-        cleanup.close()
+def _leave_the_games_to_the_parent() -> None:
+    """In a forked child, where even freeing a DoomGame would tell the parent's engine to quit."""
+    for game in _running:
+        game.close.detach()
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(game.doom))
+
+
+_running: weakref.WeakSet[Game] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_leave_the_games_to_the_parent)

@@ -8,15 +8,20 @@ removes what it left. That takes only POSIX, and no parent-death signal.
 import math
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 import threading
 import weakref
 from pathlib import Path
 
+from doomformer.errors import EngineError
+
 # With fixed thresholds, glibc gives back what loading a map took, which is half of the peak. They lie above
 # what a tic allocates, since mapping that afresh would double a small pass.
+# Ctrl+C signals the whole process group, and is meant for Python alone.
 _LAUNCHER = """#!/bin/sh
+trap '' INT
 export MALLOC_MMAP_THRESHOLD_=1048576 MALLOC_TRIM_THRESHOLD_=2097152
 for word; do [ "$previous" = +viz_instance_id ] && instance=$word; previous=$word; done
 echo $$ $instance >{directory}/engine && cd {directory} && exec {executable} "$@" >output 2>&1 </dev/null
@@ -29,33 +34,49 @@ read -r pid instance <"$1.over/engine" && kill -9 "$pid"
 [ -z "$instance" ] || rm -f /dev/shm/ViZDoom*"$instance" /tmp/boost_interprocess/ViZDoom*"$instance"
 rm -rf "$1.over"
 """
+_TOOLS = {"PATH": os.pathsep.join([os.defpath, os.environ.get("PATH", "")])}
+_LEAST_SPACE = 1 << 20
 _BEAT = 0.5
 _living: weakref.WeakSet["Guardian"] = weakref.WeakSet()
 
 
 class Guardian:
     def __init__(self, executable: Path) -> None:
-        self.directory = Path(tempfile.mkdtemp(prefix="doomformer-"))
+        try:
+            if {"\n", "\r"} & set(tempfile.gettempdir()):
+                raise unusable_directory("its name has a line break")
+            if shutil.disk_usage(tempfile.gettempdir()).free < _LEAST_SPACE:
+                raise unusable_directory("it is full")
+            self.directory = Path(tempfile.mkdtemp(prefix="doomformer-")).absolute()
+        except OSError as error:
+            raise unusable_directory(error) from error
         self._shell = subprocess.Popen(
             ["/bin/sh", "-c", _WATCH, "guardian", self.directory],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd="/",
+            env=_TOOLS,
             start_new_session=True,
         )
         self.launcher = self.directory / "launch"
-        paths = {"directory": shlex.quote(str(self.directory)), "executable": shlex.quote(str(executable))}
-        # Another process writes it: a thread that forked while we had it open would make it "busy" to run.
-        write = 'printf %s "$1" >"$0" && chmod 700 "$0"'
-        subprocess.run(["/bin/sh", "-c", write, self.launcher, _LAUNCHER.format(**paths)], check=True)
-
         self.hung = False
         self._beats = 0
         self._last_beat = math.inf
         self._over = threading.Event()
         threading.Thread(target=self._watch_the_clock, name="doomformer watchdog", daemon=True).start()
         _living.add(self)
+        self._write_launcher(executable)
+
+    def _write_launcher(self, executable: Path) -> None:
+        paths = {"directory": shlex.quote(str(self.directory)), "executable": shlex.quote(str(executable))}
+        # Another process writes it: a thread that forked while we had it open would make it "busy" to run.
+        write = 'printf %s "$1" >"$0" && chmod 700 "$0"'
+        command = ["/bin/sh", "-c", write, str(self.launcher), _LAUNCHER.format(**paths)]
+        subprocess.run(command, env=_TOOLS, stderr=subprocess.DEVNULL)
+        if not os.access(self.launcher, os.X_OK):
+            self.end()
+            raise unusable_directory("it does not let programs run")
 
     @property
     def engine_pid(self) -> int:
@@ -88,6 +109,11 @@ class Guardian:
             if self._beats > self._last_beat:
                 self.hung = True
                 self.end()
+
+
+def unusable_directory(cause: OSError | str) -> EngineError:
+    reason = cause if isinstance(cause, str) else cause.strerror
+    return EngineError(f"a game cannot run in the temporary folder: {reason}; set TMPDIR to another")
 
 
 def _leave_the_games_to_the_parent() -> None:

@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 from scipy.optimize import nnls
 
+from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, ops
 from doomformer.nets.custom import CircuitNet
@@ -20,7 +21,7 @@ from doomformer.nets.mlp import random_mlp
 from doomformer.nets.net import Net
 from doomformer.nets.transformer.architecture import Architecture
 from doomformer.nets.transformer.random import random_inputs, random_transformer
-from doomformer.runtime import forecast, machine
+from doomformer.runtime import forecast
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.census import Census

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,17 @@ class Level:
     lumps: Sequence[tuple[str, bytes]] = ()
     """A world's pictures and definitions."""
     mirrors: Sequence[Mirror] = ()
+    tuned: bool = True
+    builder: WorldBuilder | None = None
+    actions: Actions | None = None
+
+    @property
+    def has_world(self) -> bool:
+        return self.builder is not None or self.actions is not None
+
+    def starting_at(self, dolls: Ints) -> "Level":
+        """The same level, with its dolls at other values before the first tic."""
+        return build_level(replace(self.netlist, rest=dolls), self.tuned, self.builder, self.actions)
 
     @property
     def lines(self) -> int:
@@ -104,7 +115,8 @@ def build_level(
     for thing in world.things:
         textmap.add("thing", **thing)
     lumps = [*site.pictures.lumps(), *world.lumps.items()]
-    return Level(netlist, placement, tids, textmap, nodes, scripts.assemble(), lumps, world.mirrors)
+    recipe = tuned, builder, actions
+    return Level(netlist, placement, tids, textmap, nodes, scripts.assemble(), lumps, world.mirrors, *recipe)
 
 
 def _furnish(world: World, builder: WorldBuilder | None, actions: Actions | None) -> None:

@@ -10,7 +10,7 @@ from doomformer.arrays import Ints, integers, whole
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.errors import InputError
 from doomformer.nets.learner import NO_LABEL, Learner, weights_within
-from doomformer.nets.net import Twin, Values
+from doomformer.nets.net import State, Values
 
 
 class Backprop(Learner):
@@ -55,30 +55,25 @@ class Backprop(Learner):
         first = rng.integers(-scale, scale + 1, (hidden, features + 1))
         return cls(first, rng.integers(-scale, scale + 1, (classes, hidden + 1)), scale=scale, **options)
 
-    def twin(self) -> Twin:
-        first, second = self.hidden_weights, self.output_weights
+    def evaluate(self, x: Ints, state: State) -> Values:
+        first, second = state.get("weights", (self.hidden_weights, self.output_weights))
         one, limit, one_hot = self.scale, self._limit, np.eye(self.classes, dtype=np.int64)
 
         def rounded(values: Ints, divisor: int) -> Ints:
             return (values + divisor // 2) // divisor
 
-        def step(example: Ints) -> Values:
-            nonlocal first, second
-            x, label = np.append(example[:-1], 1), example[-1]
-            hidden = (first @ x).clip(0, limit)
-            h = np.append(hidden, one)
-            scores = rounded(second @ h, one)
-            if label != NO_LABEL:
-                error = (one * one_hot[label] - scores).clip(-one, one)
-                blame = rounded(error @ second[:, :-1], one * self.slowness) * (
-                    (hidden > 0) & (hidden < limit)
-                )
-                first = (first + np.outer(blame, x)).clip(-limit, limit)
-                second = (second + rounded(np.outer(error, h), one * self.slowness)).clip(-limit, limit)
-            weights = {"hidden_weights": first.copy(), "output_weights": second.copy()}
-            return {"hidden": hidden, "scores": scores, "y": one_hot[scores.argmax()], **weights}
-
-        return step
+        x, label = np.append(x[:-1], 1), x[-1]
+        hidden = (first @ x).clip(0, limit)
+        h = np.append(hidden, one)
+        scores = rounded(second @ h, one)
+        if label != NO_LABEL:
+            error = (one * one_hot[label] - scores).clip(-one, one)
+            blame = rounded(error @ second[:, :-1], one * self.slowness) * ((hidden > 0) & (hidden < limit))
+            first = (first + np.outer(blame, x)).clip(-limit, limit)
+            second = (second + rounded(np.outer(error, h), one * self.slowness)).clip(-limit, limit)
+            state["weights"] = first, second
+        weights = {"hidden_weights": first.copy(), "output_weights": second.copy()}
+        return {"hidden": hidden, "scores": scores, "y": one_hot[scores.argmax()], **weights}
 
     def lower(self, circuit: Circuit) -> None:
         one, limit = self.scale, self._limit

@@ -1,15 +1,16 @@
 """The layers that slide a window over a value of shape (channels, length) or (channels, height, width)."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from doomformer.arrays import Ints
+from doomformer.arrays import Ints, frozen
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.errors import InputError
-from doomformer.nets.layers import Layer, Reads, Shape, WeightedSum, frozen, knockout
+from doomformer.nets.layers import Layer, Reads, Shape, WeightedSum, knockout
 from doomformer.nets.windows import Window
 
 
@@ -63,7 +64,9 @@ class Conv(WeightedSum):
         return np.asarray((sums + self.offsets) // self.divisor)
 
     def lower(self, circuit: Circuit, x: Signal) -> Signal:
-        sums = x.linear(self.window.unroll(self.weights, x.shape), self.shape_after(x.shape))
+        shape = self.shape_after(x.shape)
+        x.wiring.check_room(math.prod(shape) * self.weights[0].size, "weights, counted at every position,")
+        sums = x.linear(self.window.unroll(self.weights, x.shape), shape)
         return ops.floor_divide(sums + self.offsets, self.divisor)
 
 
@@ -109,7 +112,9 @@ class MaxPool(Layer):
         return np.asarray(patches.max(tuple(range(x.ndim, patches.ndim))))
 
     def lower(self, circuit: Circuit, x: Signal) -> Signal:
-        return knockout(x.reshape(-1)[self._window(x.shape).places(x.shape)])
+        window = self._window(x.shape)
+        x.wiring.check_room(math.prod((*self.shape_after(x.shape), *window.size)), "comparisons")
+        return knockout(x.reshape(-1)[window.places(x.shape)])
 
 
 def _positions(window: Window, shape: Shape) -> Shape:

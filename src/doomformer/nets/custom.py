@@ -1,6 +1,8 @@
 """A circuit that a user built by hand, as a net."""
 
 from collections.abc import Callable, Mapping
+from copy import copy, deepcopy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,7 @@ from doomformer.arrays import Ints, integers
 from doomformer.circuit import LANE, Circuit, Netlist, Simulator, Steps, Value
 from doomformer.circuit.builder import Draft
 from doomformer.errors import InputError
-from doomformer.nets.net import Net, Twin, Values, check_range
+from doomformer.nets.net import Net, State, Values, check_range
 
 OwnTwin = Callable[[Values, Values], Mapping[str, ArrayLike]]
 """Takes the inputs and the registers by name, updates the registers in place, and gives named values."""
@@ -52,27 +54,35 @@ class CircuitNet(Net):
     def check(self, x: ArrayLike) -> Ints:
         return check_range(super().check(x), self.input_lo, self.input_hi)
 
-    def twin(self) -> Twin:
-        literal = self.netlist(1)
-        simulator = Simulator(literal)
-        made, registers = self._draft
-        state = {name: register.read(made.rest) for name, register in registers.items()}
+    def evaluate(self, x: Ints, state: State) -> Values:
+        simulator = state["simulator"] = copy(state.get("simulator") or self._simulator)
+        literal, dolls = simulator.netlist, simulator.run(x)
+        if (outside := (dolls < literal.lo) | (dolls > literal.hi)).any():
+            doll = int(outside.argmax())
+            raise InputError(
+                f"a value in {literal.layers[literal.layer[doll]]} is {dolls[doll]}, but `within` or a gate "
+                f"takes it to be {literal.lo[doll]} to {literal.hi[doll]}; widen those bounds, or clip it"
+            )
+        values = {name: value.read(dolls) for name, value in literal.values.items()}
+        if self._own_twin is None:
+            return values
+        made, registers, _ = self._draft
+        initial = {name: register.read(made.rest) for name, register in registers.items()}
+        state["registers"] = deepcopy(state.get("registers", initial))
+        inputs = {name: port.read(dolls) for name, port in literal.inputs.items()}
+        return values | _checked(self._own_twin(inputs, state["registers"]), values)
 
-        def step(x: Ints) -> Values:
-            dolls = simulator.run(x)
-            values = {name: value.read(dolls) for name, value in literal.values.items()}
-            if self._own_twin is None:
-                return values
-            inputs = {name: port.read(dolls) for name, port in literal.inputs.items()}
-            return values | _checked(self._own_twin(inputs, state), values)
-
-        return step
+    @cached_property
+    def _simulator(self) -> Simulator:
+        """Of the circuit as it was built, before its first tic."""
+        self.lower(literal := Circuit(1))
+        return Simulator(literal.build(claims=True))
 
     def lower(self, circuit: Circuit) -> None:
         circuit.include(self._draft)
 
     def fields(self) -> Mapping[str, Any]:
-        made, registers = self._draft
+        made, registers, claims = self._draft
         named = {"inputs": made.inputs, "values": made.values, "registers": registers}
         return {
             **{column: getattr(made, column) for column in _COLUMNS},
@@ -82,6 +92,7 @@ class CircuitNet(Net):
                 role: [[name, value.dolls, value.lo, value.hi] for name, value in values.items()]
                 for role, values in named.items()
             },
+            **({"claims": claims} if claims.size else {}),
         }
 
     @classmethod
@@ -98,7 +109,7 @@ class CircuitNet(Net):
             inputs=inputs,
             values=values,
         )
-        draft = Draft(made, registers)
+        draft = Draft(made, registers, _whole(fields.get("claims", np.arange(0))))
         _validate(draft)
         return cls(_circuit_of(draft))
 
@@ -133,7 +144,7 @@ def _whole(array: ArrayLike) -> Ints:
 
 def _validate(draft: Draft) -> None:
     """What the builder holds to, and a file may not."""
-    made, registers = draft
+    made, registers, claims = draft
     steps, named = made.steps, [*made.inputs.values(), *made.values.values(), *registers.values()]
     if not (
         all(getattr(made, column).shape == (made.size,) for column in _COLUMNS)
@@ -141,10 +152,12 @@ def _validate(draft: Draft) -> None:
         and all(value.dolls.size and value.shape == value.lo.shape == value.hi.shape for value in named)
     ):
         raise InputError("its arrays differ in shape")
-    dolls = np.concatenate([steps.src, steps.dst, *(value.dolls.ravel() for value in named)])
+    dolls = np.concatenate([steps.src, steps.dst, claims, *(value.dolls.ravel() for value in named)])
     if np.any((dolls < 0) | (dolls >= made.size)) or not np.isin(made.layer, range(len(made.layers))).all():
         raise InputError("it refers to dolls or layers that it does not have")
-    if np.any((made.hi < made.lo) | (made.hi - made.lo > LANE)):
+    if np.isin(claims, np.concatenate([steps.src, *(value.dolls.ravel() for value in named)])).any():
+        raise InputError("it reads a doll that stands only for a claim")
+    if np.any(made.hi < made.lo) or np.any(np.delete(made.hi - made.lo, claims) > LANE):
         raise InputError(f"it has lanes that are not 0 to {LANE:,} counts long")
     latched = np.isin(steps.dst, draft.register_dolls)
     sound = np.where(latched, ~np.isin(steps.src, draft.register_dolls), steps.src < steps.dst)

@@ -12,7 +12,7 @@ from doomformer.circuit import Circuit
 from doomformer.circuit.builder import Draft
 from doomformer.errors import InputError
 from doomformer.nets import loading
-from doomformer.nets.net import Net, Twin, Values
+from doomformer.nets.net import Net, State, Values
 
 T = TypeVar("T")
 
@@ -43,29 +43,25 @@ class Ensemble(Net):
     def drive(self, x: Ints) -> Ints:
         return np.concatenate([net.drive(own) for net, own in self._shares(x)])
 
-    def twin(self) -> Twin:
-        twins = {prefix: net.twin() for prefix, net in self._parts.items()}
-
-        def step(x: Ints) -> Values:
-            values: Values = {}
-            for (prefix, twin), (_, own) in zip(twins.items(), self._shares(x), strict=True):
-                values |= _prefixed(prefix, twin(own))
-            return values
-
-        return step
+    def evaluate(self, x: Ints, state: State) -> Values:
+        values: Values = {}
+        for prefix, (net, own) in zip(self._parts, self._shares(x), strict=True):
+            state[prefix] = dict(state.get(prefix, {}))
+            values |= _prefixed(prefix, net.evaluate(own, state[prefix]))
+        return values
 
     def lower(self, circuit: Circuit) -> None:
         for prefix, net in self._parts.items():
             net.lower(own := Circuit(circuit.opt))
             if own.tics > 1:
                 raise InputError(f"{net!r} takes {own.tics} tics a pass; an ensemble's nets take one")
-            made, registers = own.draft()
+            made, registers, claims = own.draft()
             layers = tuple(prefix + layer for layer in made.layers)
             named = {"inputs": _prefixed(prefix, made.inputs), "values": _prefixed(prefix, made.values)}
             if prefix:
                 circuit.layer(layers[0])
             made = replace(made, layers=layers, inputs=named["inputs"], values=named["values"])
-            circuit.include(Draft(made, _prefixed(prefix, registers)))
+            circuit.include(Draft(made, _prefixed(prefix, registers), claims))
 
     def fields(self) -> Mapping[str, Any]:
         return {"parts": [[prefix[:-1], net.kind, net.fields()] for prefix, net in self._parts.items()]}

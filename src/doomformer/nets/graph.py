@@ -13,7 +13,7 @@ from doomformer.circuit import LANE, Circuit, Signal, ops
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.convolution import Conv1d, Conv2d, MaxPool
 from doomformer.nets.layers import Dense, Largest, Layer, Shape, Span, Staircase, WeightedSum
-from doomformer.nets.net import Twin, Values, check_range
+from doomformer.nets.net import State, Values, check_range
 from doomformer.nets.patching.sites import Patchable, Role, Site
 from doomformer.nets.scan import Scan
 
@@ -57,7 +57,7 @@ class Graph(Patchable):
             raise InputError(f"input_shape is {input_shape}; give positive lengths")
         if not isinstance(layers, Sequence) or not layers or not all(isinstance(n, Layer) for n in layers):
             raise InputError(f"layers must be a list of at least one of {', '.join(LAYERS)}")
-        self.layers, self.argmax = list(layers), bool(argmax)
+        self.layers, self.argmax = tuple(layers), bool(argmax)
         self.input_range = None if input_range is None else self._checked_range(input_range)
         self.nodes = list(self._wire())
         self._lane = self.input_range or self._staircase_lane()
@@ -91,8 +91,8 @@ class Graph(Patchable):
         """Without a range, a lane ends just past the outermost thresholds, where the staircase is flat."""
         return x.clip(*self._lane)
 
-    def twin(self, edit: Callable[[str, Ints], Ints] | None = None) -> Twin:
-        return lambda x: {name: value[0] for name, value in self._forward(x[None], edit).items()}
+    def evaluate(self, x: Ints, state: State, edit: Callable[[str, Ints], Ints] | None = None) -> Values:
+        return {name: value[0] for name, value in self._forward(x[None], edit).items()}
 
     def in_parts(self, batch: Ints) -> Iterator[Values]:
         """The named values of a checked batch, a few rows at a time."""

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from doomformer.arrays import Ints, integers
+from doomformer.arrays import Ints, frozen, integers
 from doomformer.circuit import BASE, Circuit, Signal, ops, wide
 from doomformer.circuit.lanes import fits
 from doomformer.errors import InputError
+from doomformer.nets.immutable import Immutable
 
 Shape = tuple[int, ...]
 Span = tuple[int, int]
@@ -20,13 +21,14 @@ Span = tuple[int, int]
 Reads = str | Sequence[str] | None
 
 
-class Layer(ABC):
+class Layer(Immutable, ABC):
     """It reads the values named in `reads`, or else the one before it.
 
     Several values arrive flat and end to end. Every argument of a layer is an attribute of the same name.
     """
 
     arguments: ClassVar[tuple[str, ...]]
+    editable = ("name",)
     prefix: ClassVar[str]
     """Of the names that it gets when it is given none."""
     held: ClassVar[bool] = True
@@ -168,7 +170,8 @@ class Dense(WeightedSum):
         if sparse.issparse(weights):
             rows = sparse.csr_array(weights, copy=True)
             rows.check_format()
-            rows.data = integers(rows.data, "weights")
+            rows.sum_duplicates()
+            rows.data = frozen(rows.data, "weights")
         else:
             rows = frozen(weights, "weights")
         if rows.ndim != 2 or 0 in rows.shape or np.ndim(bias) > 1:
@@ -249,10 +252,4 @@ def _larger(a: Signal, b: Signal) -> Signal:
     count, wins = wide.digit_count(np.minimum(a.lo, b.lo), hi, BASE), ops.hold(ops.at_least(b - a, 0))
     pairs = zip(wide.digits(b, count), wide.digits(a, count), strict=True)
     chosen = ops.stack([ops.select(wins, *pair) for pair in pairs], -1)
-    return (chosen @ BASE ** np.arange(count)).within(lo, hi)
-
-
-def frozen(values: ArrayLike, what: str) -> Ints:
-    array = integers(values, what)
-    array.flags.writeable = False  # a compiled map would not follow an edit
-    return array
+    return (chosen @ BASE ** np.arange(count)).assume(lo, hi)

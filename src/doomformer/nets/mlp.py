@@ -8,11 +8,11 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from doomformer.arrays import Ints
+from doomformer.arrays import Ints, frozen
 from doomformer.errors import InputError
 from doomformer.nets.converted import Converted
 from doomformer.nets.graph import Graph
-from doomformer.nets.layers import Dense, Layer, Staircase, frozen
+from doomformer.nets.layers import Dense, Layer, Staircase
 
 
 class MLP(Graph):
@@ -92,7 +92,7 @@ def random_mlp(
     return MLP(weights, [draw(out) for out in sizes[1:]], thresholds, **options)
 
 
-def _per_layer(arrays: Sequence[ArrayLike], what: str, dimensions: int) -> list[Ints]:
+def _per_layer(arrays: Sequence[ArrayLike], what: str, dimensions: int) -> tuple[Ints, ...]:
     if not np.iterable(arrays):
         raise InputError(f"{what} must be a list with one entry a layer")
     layers = [frozen(array, f"{what}[{layer}]") for layer, array in enumerate(arrays)]
@@ -100,4 +100,4 @@ def _per_layer(arrays: Sequence[ArrayLike], what: str, dimensions: int) -> list[
         if array.ndim != dimensions:
             wanted = "an (out, in) matrix" if dimensions == 2 else "a vector"
             raise InputError(f"{what}[{layer}] has shape {array.shape}; give {wanted} for every layer")
-    return layers
+    return tuple(layers)

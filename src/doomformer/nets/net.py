@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -13,17 +14,21 @@ from doomformer.circuit.builder import DEFAULT_OPT
 from doomformer.errors import InputError
 from doomformer.files import PathLike
 from doomformer.nets import archive
+from doomformer.nets.immutable import Immutable
 
 if TYPE_CHECKING:
     from doomformer.nets.patching.interventions import Interventions
 
 Values = dict[str, Ints]
 """A net's named values. "y" is its output."""
+State = dict[str, Any]
+"""What a reference carries from pass to pass. It starts empty. Its entries are replaced and never changed in
+place, so a shallow copy is a checkpoint."""
 Twin = Callable[[Ints], Values]
 """A running reference: one checked input in, the named values of that pass out."""
 
 
-class Net(ABC):
+class Net(Immutable, ABC):
     kind: ClassVar[str]
     """Its name in a model file, and the key of its row in `loading.KINDS`."""
 
@@ -33,12 +38,12 @@ class Net(ABC):
         """The length of one pass's input vector."""
 
     @abstractmethod
-    def twin(self) -> Twin:
-        """The NumPy reference in its initial state. It shares no code with `lower`."""
+    def evaluate(self, x: Ints, state: State) -> Values:
+        """The NumPy reference: one pass on one checked input. It shares no code with `lower`."""
 
     @abstractmethod
     def lower(self, circuit: Circuit) -> None:
-        """Build the net, naming every value that the twin gives."""
+        """Build the net, naming every value that `evaluate` gives."""
 
     @abstractmethod
     def fields(self) -> Mapping[str, Any]:
@@ -62,6 +67,10 @@ class Net(ABC):
     def drive(self, x: Ints) -> Ints:
         """What is written to the circuit's inputs for one checked input vector."""
         return x
+
+    def twin(self) -> Twin:
+        """The reference in its initial state."""
+        return partial(self.evaluate, state={})
 
     def reference(self, x: ArrayLike, interventions: "Interventions" = None) -> Values:
         """Every named value for a vector, or for a batch: a net with state takes its rows in turn."""

@@ -10,7 +10,7 @@ from doomformer.arrays import Ints, integers, whole
 from doomformer.circuit import BASE, Circuit, Signal, ops, wide
 from doomformer.errors import InputError
 from doomformer.nets.learner import NO_LABEL, Learner, weights_within
-from doomformer.nets.net import Twin, Values
+from doomformer.nets.net import State, Values
 
 
 class Perceptron(Learner):
@@ -50,21 +50,15 @@ class Perceptron(Learner):
         start = np.zeros(shape) if weights is None else weights
         self.weights = weights_within(start, "weights", shape, self.limit)
 
-    def twin(self) -> Twin:
-        weights = self.weights
-
-        def step(example: Ints) -> Values:
-            nonlocal weights
-            x, label = example[:-1] - self.centre, example[-1]
-            v = np.append((x + self.divisor // 2) // self.divisor, 1)
-            scores, one_hot = weights @ v, np.eye(self.classes, dtype=np.int64)
-            if label != NO_LABEL:
-                rival = np.argmax(scores - self.margin * one_hot[label])
-                weights = weights + np.outer(one_hot[label] - one_hot[rival], v)
-                weights = weights.clip(-self.limit, self.limit)
-            return {"scores": scores, "y": one_hot[scores.argmax()], "weights": weights.copy()}
-
-        return step
+    def evaluate(self, x: Ints, state: State) -> Values:
+        weights, label = state.get("weights", self.weights), x[-1]
+        v = np.append((x[:-1] - self.centre + self.divisor // 2) // self.divisor, 1)
+        scores, one_hot = weights @ v, np.eye(self.classes, dtype=np.int64)
+        if label != NO_LABEL:
+            rival = np.argmax(scores - self.margin * one_hot[label])
+            weights = weights + np.outer(one_hot[label] - one_hot[rival], v)
+            weights = state["weights"] = weights.clip(-self.limit, self.limit)
+        return {"scores": scores, "y": one_hot[scores.argmax()], "weights": weights.copy()}
 
     def lower(self, circuit: Circuit) -> None:
         x, label, labelled = self._example(circuit)
@@ -77,7 +71,7 @@ class Perceptron(Learner):
         circuit.layer("argmax")
         # Through their digits, so that the products are not summed again for every reader.
         digits = wide.digits(scores, wide.digit_count(scores.lo, scores.hi, BASE))
-        scores = (ops.hold(ops.stack(digits, -1)) @ BASE ** np.arange(len(digits))).within(
+        scores = (ops.hold(ops.stack(digits, -1)) @ BASE ** np.arange(len(digits))).assume(
             scores.lo, scores.hi
         )
         guess = circuit.name("y", ops.argmax(scores))
@@ -99,7 +93,7 @@ def _times(a: Signal, b: Signal) -> Signal:
     """a · b = T(a + b) − T(a) − T(b) for the triangular numbers T. One doll, if a and b each have theirs."""
     corners = np.array(np.broadcast_arrays(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi))
     both, first, second = (ops.table(x, lambda n: n * (n + 1) // 2) for x in (a + b, a, b))
-    return (both - first - second).within(corners.min(0), corners.max(0))
+    return (both - first - second).assume(corners.min(0), corners.max(0))
 
 
 def _signed(v: Signal, direction: Signal) -> Signal:

@@ -10,7 +10,7 @@ from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, ops
 from doomformer.errors import InputError
 from doomformer.nets import loading
-from doomformer.nets.net import Net, Twin, Values
+from doomformer.nets.net import Net, State, Values
 
 
 class Policy(Net):
@@ -31,15 +31,10 @@ class Policy(Net):
     def drive(self, x: Ints) -> Ints:
         return self.net.drive(x)
 
-    def twin(self) -> Twin:
-        forward = self.net.twin()
-
-        def step(x: Ints) -> Values:
-            values = forward(x)
-            scores = values["y"].ravel()
-            return {**values, "winner": (np.arange(scores.size) == scores.argmax()).astype(np.int64)}
-
-        return step
+    def evaluate(self, x: Ints, state: State) -> Values:
+        values = self.net.evaluate(x, state)
+        scores = values["y"].ravel()
+        return {**values, "winner": (np.arange(scores.size) == scores.argmax()).astype(np.int64)}
 
     def lower(self, circuit: Circuit) -> None:
         self.net.lower(circuit)

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from doomformer.arrays import Ints, whole
+from doomformer.arrays import Ints, frozen, whole
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.errors import InputError
 from doomformer.nets.convolution import Conv, Conv1d, Conv2d
-from doomformer.nets.layers import Layer, Reads, Shape, Span, Staircase, frozen
+from doomformer.nets.layers import Layer, Reads, Shape, Span, Staircase
 
 
 class Scan(Layer):
@@ -73,13 +73,13 @@ class Scan(Layer):
             :, np.where((read < 0) | (read >= x.shape[1]), -1, read)
         ]
         inputs = padded.transpose(1, 0, *range(2, len(after) + 1))
-        band = ops.hold(ops.gate(inputs, on).sum(0).within(inputs.lo.min(0), inputs.hi.max(0)))
+        band = ops.hold(ops.gate(inputs, on).sum(0).assume(inputs.lo.min(0), inputs.hi.max(0)))
 
         places = np.arange(bands * rows).clip(max=height - 1).reshape(bands, rows)
         biases = np.broadcast_to(conv.offsets, after)[:, places].swapaxes(0, 1)
         bias = (on * (biases - biases[0])).sum(0) + biases[0]
         unrolled = replace(window, padding=((0, 0), *window.padding[1:])).unroll(conv.weights, band.shape)
-        sums = band.linear(unrolled, biases.shape[1:]) + bias.within(biases.min(0), biases.max(0))
+        sums = band.linear(unrolled, biases.shape[1:]) + bias.assume(biases.min(0), biases.max(0))
         fresh = ops.hold(self.staircase.lower(circuit, ops.floor_divide(sums, conv.divisor)))
 
         kept = circuit.register(f"{name}.kept", biases.shape, fresh.lo, fresh.hi, fresh.lo)

@@ -27,7 +27,7 @@ class Words:
 
     def proved(self, digits: Signal) -> Signal:
         """Digits that the caller knows to be those of a word."""
-        return digits.within(self.digit_lo, self.digit_hi)
+        return digits.assume(self.digit_lo, self.digit_hi)
 
     def carried(self, sums: Signal) -> Signal:
         """The digits of the same number as these sums of digits. The top one takes any overflow."""

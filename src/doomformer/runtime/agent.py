@@ -123,7 +123,11 @@ class Agent:
         session = self.brain.session
         # A requested script runs before the level's own, so it tells of the end of the last tic.
         session.game.request(body.REPORT, 0)
-        values = self.brain.watch(draw)
+        try:
+            values = self.brain.watch(draw)
+        except GameOver:
+            self.brain.reset()
+            raise
         taken, *readings = body.read_report(session.log)
         sensed = dict(zip(self._names, readings, strict=True))
         previous = None if taken == body.NO_ACTION else taken

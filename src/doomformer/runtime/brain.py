@@ -1,34 +1,42 @@
 """A compiled net that DOOM runs, with every value checked."""
 
+import os
+import tempfile
+import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import vizdoom
 from numpy.typing import ArrayLike
 
+from doomformer import machine
 from doomformer.arrays import Ints
+from doomformer.circuit.simulator import one_tic_on
 from doomformer.engine.game import Setup
 from doomformer.engine.window import play
 from doomformer.errors import DoomformerError, InputError, Mismatch, MismatchError, PassError
 from doomformer.files import PathLike
 from doomformer.level.build import Level
-from doomformer.nets.net import Net, Values, stack_passes
+from doomformer.nets.net import Net, State, Values, stack_passes
 from doomformer.nets.patching.interventions import Interventions, listed
 from doomformer.nets.patching.patched import Patched
 from doomformer.nets.patching.sites import patchable
-from doomformer.runtime import machine
 from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.costs import Costs, require_memory
+from doomformer.runtime.interrupts import deferred_interrupt
 from doomformer.runtime.layout import Layout, games_of
 from doomformer.runtime.session import Observer, Reading, Session
 from doomformer.runtime.tiles import Tiles, TileSession
 from doomformer.text import Table
+
+_COAST = 256
+"""Tics at a time, so that Ctrl+C need not wait long."""
 
 
 @dataclass
@@ -42,12 +50,25 @@ class Info:
     """Dolls and named values that the last pass compared."""
     passes: int = 0
     """How many have been run and found exact."""
+    all_tics: int = 0
+    """The game tics of all passes, and of all coasting."""
+
+
+class _Checkpoint(NamedTuple):
+    """Where the last checked pass left a net. A fresh game goes on from there."""
+
+    state: State
+    """The reference's, after any coasting."""
+    dolls: Ints | None = None
+    coasted: int = 0
+    """Tics that have run since, unread."""
 
 
 class Brain:
     """Made by `df.compile`. Its game starts on first use and ends with `close` or the `with` block.
 
-    After any error in a pass, the next call gets a fresh game, and a net with state begins again.
+    After an error in a pass, the next call gets a fresh game, which goes on from the last checked pass.
+    Threads take turns, a whole call each, and a forked child starts a game of its own.
     The first intervention at a site rebuilds the map with gates there. Later ones only write to them.
     """
 
@@ -64,7 +85,10 @@ class Brain:
         self._session: Session | TileSession | None = None
         self._observer: Observer | None = None
         self._closed = False
+        self._checkpoint = _Checkpoint({})
+        self._turn = threading.RLock()
         self._adopt(net, layout)
+        _brains.add(self)
 
     def _adopt(self, mapped: Net, layout: Layout) -> None:
         """`mapped` is the net, or the net with gates."""
@@ -103,22 +127,56 @@ class Brain:
         """Start the games now, unless they are running. The first pass would."""
         if self._closed:
             raise DoomformerError("this brain is closed; call it inside its `with` block, or compile again")
-        if self._session is None:
-            require_memory(Costs.here().memory(games_of(self.layout), machine.cores()))
-            if isinstance(self.layout, Tiles):
-                self._session = TileSession(self.layout, machine.cores(), self._setup)
-            else:
-                self._session = Session(self.layout, self.wad, self._set_up)
-                self._session.observer = self._observer
-        return self._session
+        with self._turn:
+            if self._session and self._session.worn and self._can_move():
+                self._end_game()
+            if self._session is None:
+                require_memory(Costs.here().memory(games_of(self.layout), machine.cores()))
+                try:
+                    self._new_game()
+                except BaseException:
+                    self._end_game()
+                    raise
+            assert self._session
+            return self._session
+
+    def _new_game(self) -> None:
+        _, dolls, coasted = self._checkpoint
+        dolls = dolls if self.netlist.stateful else None
+        if isinstance(self.layout, Tiles):
+            self._session = TileSession(self.layout, machine.cores(), self._setup)
+            if dolls is not None:
+                self._session.resume(dolls)
+            return
+        if dolls is None:
+            self._session = Session(self.layout, self.wad, self._set_up)
+        elif self._given_wad:
+            raise DoomformerError(
+                f"the game has ended, and {self._given_wad} can only start from the net's initial state; "
+                "call reset() to begin again"
+            )
+        else:
+            level = self.layout.starting_at(one_tic_on(self.netlist, dolls))
+            with tempfile.TemporaryDirectory() as folder:
+                level.save(wad := Path(folder, "resumed.wad"))
+                self._session = Session(level, wad, self._set_up)
+        self._session.coast(coasted)
+        self._session.observer = self._observer
+
+    def _can_move(self) -> bool:
+        """Whether a fresh game would lose nothing. It would put the marine back at his start."""
+        if not isinstance(self._session, Session):
+            return True
+        seen = self._setup or self._observer or self.level.has_world or self._session.game.read_only
+        return not (seen or (self._given_wad and self.netlist.stateful))
 
     def __call__(self, x: ArrayLike, interventions: Interventions = None) -> Ints:
         """The output for a vector, or for each row of a batch."""
-        return self._collect(self._rows(x, interventions), ["y"])["y"]
+        return self._collect(x, interventions, ["y"])["y"]
 
     def run(self, x: ArrayLike, interventions: Interventions = None) -> Values:
         """Every named value for a vector, or for each row of a batch."""
-        return self._collect(self._rows(x, interventions), list(self.netlist.values))
+        return self._collect(x, interventions, list(self.netlist.values))
 
     def step(self, x: ArrayLike = ()) -> Values:
         """One step of a net with state, and its named values. A net without inputs needs no `x`."""
@@ -126,12 +184,17 @@ class Brain:
 
     def passes(self, x: ArrayLike, interventions: Interventions = None) -> Iterator[Values]:
         """The named values of each row of a batch, as they come. All rows are validated first."""
-        rows = np.atleast_2d(self._rows(x, interventions))
-        return map(self._pass, rows, count())
+        with self._turn:
+            return self._each(np.atleast_2d(self._rows(x, interventions)), interventions)
 
     def watch(self, draw: bool = False) -> Values:
         """Run one tic without writing, and check it for whatever inputs the level holds."""
-        return self._checked(partial(self.session.watch, draw), None, None)
+        with self._turn:
+            session, state = self.session, dict(self._checkpoint.state)
+            with self._in_play():
+                reading = session.watch(draw)
+                reference = self._mapped.evaluate(self.netlist.read_inputs(reading.dolls), state)
+                return self._accept(reading, reference, state)
 
     def press(self, *keys: str, turn: float = 0, look: float = 0) -> None:
         """Hold the marine's keys, as `Game.press` does, in the tics that follow."""
@@ -143,15 +206,18 @@ class Brain:
 
     def coast(self, tics: int) -> None:
         """Run tics with the inputs as they are, and read nothing. The next read checks where they led."""
-        session = self.session
-        try:
-            session.coast(tics)
-            x = self.inputs
-            for _ in range(tics):
-                self._twin(x)
-        except BaseException:
-            self.reset()
-            raise
+        with self._turn:
+            session = self.session
+            for done in range(0, tics, _COAST):
+                stretch, x = min(_COAST, tics - done), self.inputs
+                state, dolls, coasted = self._checkpoint
+                state = dict(state)
+                for _ in range(stretch):
+                    self._mapped.evaluate(x, state)
+                with self._in_play():
+                    session.coast(stretch)
+                    self._checkpoint = _Checkpoint(state, dolls, coasted + stretch * self.netlist.stateful)
+                    self.info.all_tics += stretch
 
     def record(self, inputs: ArrayLike, path: PathLike, **options: Any) -> Values:
         """Film the dolls as they work on these inputs. See `doomformer.film.dolls.record` for the options."""
@@ -174,9 +240,9 @@ class Brain:
 
     def reset(self) -> None:
         """End the game. The next call starts another, from the net's initial state."""
-        if self._session:
-            self._session.close()
-        self._session, self._twin = None, self._mapped.twin()
+        with self._turn:
+            self._end_game()
+            self._checkpoint = _Checkpoint({})
 
     def close(self) -> None:
         self.reset()
@@ -187,7 +253,7 @@ class Brain:
         checked, acts = self.net.check(x), listed(interventions)
         if not acts and self._mapped is self.net:
             return checked
-        midway = self._session and patchable(self.net).position_of(np.atleast_2d(checked))[:1].any()
+        midway = self._checkpoint.state and patchable(self.net).position_of(np.atleast_2d(checked))[:1].any()
         patched = Patched.able_to(
             self._mapped if self._mapped is not self.net else Patched(self.net, {}), acts
         )
@@ -208,31 +274,55 @@ class Brain:
         if self._observer:
             self._observer.setup(doom)
 
-    def _collect(self, checked: Ints, names: list[str]) -> Values:
-        if checked.ndim == 1:
-            return self._pass(checked, None)
-        passes = [{name: values[name] for name in names} for values in map(self._pass, checked, count())]
+    def _end_game(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.close()
+
+    def _collect(self, x: ArrayLike, interventions: Interventions, names: list[str]) -> Values:
+        with self._turn:
+            if (rows := self._rows(x, interventions)).ndim == 1:
+                return self._pass(rows, None)
+            passes = [{name: values[name] for name in names} for values in map(self._pass, rows, count())]
         return stack_passes(passes, {name: self.netlist.values[name].shape for name in names})
 
-    def _pass(self, x: Ints, index: int | None) -> Values:
-        digits = self.netlist.input_digits(self._mapped.drive(x))
-        return self._checked(partial(self.start().run, digits), x, index)
+    def _each(self, rows: Ints, interventions: Interventions) -> Iterator[Values]:
+        mapped = self._mapped
+        for index, row in enumerate(rows):
+            with self._turn:
+                if self._mapped is not mapped:  # another call has added gates, which take inputs
+                    row = self._rows(row[row.size - self.net.input_size :], interventions)
+                values = self._pass(row, index)
+            yield values
 
-    def _checked(self, play: Callable[[], Reading], x: Ints | None, index: int | None) -> Values:
-        try:
-            reading = play()
-            reference = self._twin(self.netlist.read_inputs(reading.dolls) if x is None else x)
-            values = {name: value.read(reading.dolls) for name, value in self.netlist.values.items()}
-            if reading.faults or not all(np.array_equal(values[name], reference[name]) for name in values):
-                raise MismatchError(self._mismatches(reading, values, reference))
-            if reading.wrong_mirrors:
-                raise MismatchError(reading.wrong_mirrors)
-        except BaseException as error:
-            if isinstance(error, PassError):
-                error.index = index
-            self.reset()
-            raise
+    def _pass(self, x: Ints, index: int | None) -> Values:
+        # The reference goes first: an input that it refuses leaves the game as it was.
+        reference = self._mapped.evaluate(x, state := dict(self._checkpoint.state))
+        session, digits = self.start(), self.netlist.input_digits(self._mapped.drive(x))
+        with self._in_play(index):
+            return self._accept(session.run(digits), reference, state)
+
+    @contextmanager
+    def _in_play(self, index: int | None = None) -> Iterator[None]:
+        """A game that fails in this block is of no more use."""
+        with deferred_interrupt():
+            try:
+                yield
+            except BaseException as error:
+                if isinstance(error, PassError):
+                    error.index = index
+                self._end_game()
+                raise
+
+    def _accept(self, reading: Reading, reference: Values, state: State) -> Values:
+        values = {name: value.read(reading.dolls) for name, value in self.netlist.values.items()}
+        if reading.faults or not all(np.array_equal(values[name], reference[name]) for name in values):
+            raise MismatchError(self._mismatches(reading, values, reference))
+        if reading.wrong_mirrors:
+            raise MismatchError(reading.wrong_mirrors)
+        self._checkpoint = _Checkpoint(state, reading.dolls)
         self.info.tics, self.info.passes = reading.tics, self.info.passes + 1
+        self.info.all_tics += reading.tics
         self.info.checked = reading.dolls.size + sum(value.size for value in values.values())
         return values
 
@@ -265,3 +355,12 @@ class Brain:
     def __repr__(self) -> str:
         maps = f", {self.info.maps} maps" * (self.info.maps > 1)
         return f"Brain({self.net!r}, {self.info.dolls:,} dolls, {self.info.lines:,} lines{maps})"
+
+
+def _forget_the_parents_games() -> None:
+    for brain in _brains:
+        brain._session, brain._turn = None, threading.RLock()
+
+
+_brains: weakref.WeakSet[Brain] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_forget_the_parents_games)

@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 import ray
 
 from doomformer.errors import DoomformerError, EngineError
-from doomformer.runtime import machine
+from doomformer import machine
 from doomformer.runtime.pool import Handler, Reply, Worker, serve
 
 OBJECT_STORE_BYTES = 200_000_000

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from doomformer import machine
 from doomformer.errors import InputError, RangeError
 from doomformer.files import atomic
-from doomformer.runtime import machine
 from doomformer.runtime.cache import cache_directory
 from doomformer.runtime.census import Census
 from doomformer.text import gigabytes

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist, Simulator
 from doomformer.circuit.cuts import slice_count, tile_limit, weigh
 from doomformer.circuit.tiling import Tiling, simulate
 from doomformer.level.tids import CHAINS
 from doomformer.nets.outline import Block, total_steps
-from doomformer.runtime import machine
 from doomformer.runtime.census import Census, Traffic, take_census
 from doomformer.runtime.costs import Costs
 from doomformer.runtime.tiles import seats

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, get_args
 
+from doomformer import machine
 from doomformer.circuit import Netlist
 from doomformer.circuit.cuts import TILE
 from doomformer.circuit.tiling import Tiling, partition
@@ -10,7 +11,6 @@ from doomformer.errors import InputError, RangeError
 from doomformer.level.build import Level, build_level
 from doomformer.nets.net import Net
 from doomformer.nets.outline import outline
-from doomformer.runtime import machine
 from doomformer.runtime.census import Census, take_census
 from doomformer.runtime.costs import HOST_BYTES_A_LINE, Costs, memory_shortfall, require_memory
 from doomformer.runtime.forecast import for_outline

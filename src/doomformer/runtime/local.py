@@ -16,8 +16,8 @@ from typing import Any
 
 import cloudpickle
 
+from doomformer import machine
 from doomformer.errors import InputError
-from doomformer.runtime import machine
 from doomformer.runtime.pool import Handler, Reply, Worker, serve
 
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as local; local.work(int(sys.argv[1]))"

@@ -68,6 +68,8 @@ class Crew:
 class Batch:
     outputs: Ints
     workers: int
+    exact: int
+    """Inputs whose outputs were compared with the reference, now or when the record was opened."""
     resumed: int
     """Inputs whose results were in the record already."""
     maps: int
@@ -148,7 +150,7 @@ def run_batch(
                 keep(arrival)
                 report(finished := finished + len(arrival), len(rows))
     tics = len(brain.layout.tiling.tiles) if isinstance(brain.layout, Tiles) else brain.netlist.tics
-    return Batch(outputs, workers, resumed, brain.info.maps, tics)
+    return Batch(outputs, workers, int(done.sum()), resumed, brain.info.maps, tics)
 
 
 class _Done(NamedTuple):
@@ -169,7 +171,7 @@ class _Player:
             return self.brain(x)
         except PassError as error:
             # A dead game says nothing about the net. A wrong value does, and is never tried again.
-            if isinstance(error, EngineError) and attempt < TRIES and not self.brain.netlist.stateful:
+            if isinstance(error, EngineError) and attempt < TRIES:
                 return self._play(index, x, attempt + 1)
             error.index = index
             raise

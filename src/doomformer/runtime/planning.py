@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, Netlist
 from doomformer.circuit.builder import DEFAULT_OPT
@@ -17,7 +18,7 @@ from doomformer.level.build import MAX_LINES
 from doomformer.level.placement import GRIDS, MAX_DEPTH, MAX_WIDTH, place
 from doomformer.nets.net import Net
 from doomformer.nets.outline import outline, total_steps
-from doomformer.runtime import forecast, machine
+from doomformer.runtime import forecast
 from doomformer.runtime.census import Census, take_census
 from doomformer.runtime.compiler import as_net
 from doomformer.runtime.costs import Costs, memory_shortfall

@@ -15,6 +15,9 @@ from doomformer.level import mirrors, port
 from doomformer.level.boot import BOOT_DRIFT, BOOT_TICS
 from doomformer.level.build import Level
 
+MESSAGES_A_GAME = 100_000
+"""The engine leaks 32 bytes for each. A large map, which is slow to load, takes two more for each line."""
+
 
 class Reading(NamedTuple):
     dolls: Ints
@@ -52,6 +55,11 @@ class Session:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def worn(self) -> bool:
+        """Whether the engine has leaked enough to be worth replacing."""
+        return self.game.messages > MESSAGES_A_GAME + 2 * self.level.lines
 
     def run(self, input_digits: Ints, draw: bool = False) -> Reading:
         """One pass with the input dolls at these values."""
@@ -118,7 +126,7 @@ class Session:
         if (outside := (values < self.netlist.lo) | (values > self.netlist.hi)).any():
             raise DoomformerError(
                 f"{self.netlist.describe(int(outside.argmax()))} would leave its lane; "
-                "check the bounds that the circuit claims with `within`"
+                "the bounds that the circuit assumes for it are wrong"
             )
 
     def _dump(self, tics: int, draw: bool) -> Ints:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from doomformer.arrays import Ints, whole
-from doomformer.errors import InputError
+from doomformer.errors import DoomformerError, InputError
+from doomformer.nets.net import Values
 from doomformer.nets.patching.interventions import Interventions
 from doomformer.nets.transformer.model import Text, Transformer
 from doomformer.runtime.brain import Brain
@@ -57,15 +58,30 @@ class TextBrain(Brain):
         count = room if max_new is None else min(room, whole(max_new, "max_new", 0, 2**31 - 1))
 
         def tokens() -> Iterator[int]:
-            self(rows[:-1], interventions)
-            row = rows[-1]
+            given, row, left = list(rows[:-1]), rows[-1], None
             for _ in range(count):
                 if net.sampling:
                     row[2:] = net.noise(rng.uniform(1e-12, 1, net.tokens), temperature)
-                token = self(row, interventions).tolist().index(1)
+                with self._turn:
+                    if given and self._checkpoint is not left:  # the cache holds another call's tokens
+                        self(given, interventions)
+                    token, left = self(row, interventions).tolist().index(1), self._checkpoint
                 if net.vocabulary and token == net.vocabulary.end:
                     return
                 yield token
-                row[:2] = token, row[1] + 1
+                given.append(row)
+                row = np.array([token, row[1] + 1, *row[2:]])
 
         return tokens()
+
+    def _each(self, rows: Ints, interventions: Interventions) -> Iterator[Values]:
+        """A cache holds one sequence, so another call between two rows would change what the rest mean."""
+        passes, left = super()._each(rows, interventions), self._checkpoint
+        for position in self.net.position_of(rows[:, rows.shape[1] - self.net.input_size :]):
+            with self._turn:
+                if position and self._checkpoint is not left:
+                    raise DoomformerError(
+                        "another call has replaced this sequence in the cache; finish the loop first"
+                    )
+                values, left = next(passes), self._checkpoint
+            yield values

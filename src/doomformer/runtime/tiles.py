@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from threading import Lock
 
+from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist
 from doomformer.circuit.tiling import Tiling
 from doomformer.engine.game import Setup
 from doomformer.errors import MismatchError
 from doomformer.level.build import Level, build_level
-from doomformer.runtime import machine
 from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.session import Reading, Session
 
@@ -64,6 +64,15 @@ class TileSession:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def worn(self) -> bool:
+        return any(session.worn for session in self.sessions.values())
+
+    def resume(self, dolls: Ints) -> None:
+        """Go on from the values that a pass left."""
+        self._values[: dolls.size] = dolls
+        self._tic(dolls[self.tiling.inputs])
 
     def run(self, input_digits: Ints) -> Reading:
         readings = [self._tic(input_digits) for _ in range(self.tiles.netlist.tics)]

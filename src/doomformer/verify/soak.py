@@ -1,5 +1,6 @@
-"""One game for a very long time, to show that neither the dolls nor the memory drift."""
+"""One Brain for a very long time, to show that the dolls do not drift and its memory stays bounded."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -22,8 +23,9 @@ _MODULUS = 31
 class Soak:
     passes: int
     values: int
+    games: int
     engine_mb: list[float]
-    """Resident after each tenth of the run."""
+    """The most that was resident in each tenth of the run."""
     python_mb: list[float]
 
     @property
@@ -37,15 +39,19 @@ def soak(
     """Random inputs into a register that never forgets. Any difference raises MismatchError."""
     rng, values, done = np.random.default_rng(seed), 0, 0
     memory: list[list[float]] = []
+    games: set[int] = set()
     with compile(_checksum(), opt) as brain:
-        processes = psutil.Process(brain.session.game.pid), psutil.Process()
         for stretch in track(range(1, _STRETCHES + 1)):
+            most = np.zeros(2)
             while count := min(_BATCH, passes * stretch // _STRETCHES - done):
                 values += sum(brain.info.checked for _ in brain.passes(rng.integers(-20, 21, (count, 3))))
                 done += count
-            memory.append([round(process.memory_info().rss / 1e6, 1) for process in processes])
+                games.add(engine_pid := brain.session.game.pid)
+                most = most.clip([psutil.Process(pid).memory_info().rss for pid in (engine_pid, os.getpid())])
+            if most.any():
+                memory.append((most / 1e6).round(1).tolist())
     engine, python = map(list, zip(*memory, strict=True))
-    return Soak(done, values, engine, python)
+    return Soak(done, values, len(games), engine, python)
 
 
 def _checksum() -> CircuitNet:

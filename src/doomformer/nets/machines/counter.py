@@ -1,6 +1,7 @@
 """Minsky's counter machine, one step a tic. The program is the lines across the program counter's lane."""
 
 from collections.abc import Mapping
+from copy import copy
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from doomformer.arrays import Ints, integers, whole
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.machines.status import Status
-from doomformer.nets.net import Net, Twin, Values
+from doomformer.nets.net import Net, State, Values
 from doomformer.nets.words import Words
 
 MAX_INSTRUCTIONS = 5000
@@ -63,16 +64,12 @@ class CounterMachine(Net):
             raise RangeError(f"a counter of {bits} bits holds 0 to {2**bits - 1:,}; start within that")
         self.program.flags.writeable = self.counters.flags.writeable = False
 
-    def twin(self) -> Twin:
-        state = Interpreter(self)
-
-        def step(_: Ints) -> Values:
-            state.step()
-            tape = state.tape + [0] * (self.tape - len(state.tape))
-            values = {"y": state.counters, "pc": state.pc, "status": state.status, "printed": len(state.tape)}
-            return {name: np.array(value, np.int64) for name, value in (values | {"tape": tape}).items()}
-
-        return step
+    def evaluate(self, x: Ints, state: State) -> Values:
+        now = state["interpreter"] = copy(state.get("interpreter") or Interpreter(self))
+        now.step()
+        tape = now.tape + [0] * (self.tape - len(now.tape))
+        values = {"y": now.counters, "pc": now.pc, "status": now.status, "printed": len(now.tape)}
+        return {name: np.array(value, np.int64) for name, value in (values | {"tape": tape}).items()}
 
     def lower(self, circuit: Circuit) -> None:
         size, words = len(self.program), Words(self.bits, signed=False)
@@ -106,12 +103,12 @@ class CounterMachine(Net):
         circuit.layer("branch")
         here = np.arange(size + 1)
         goes = np.concatenate([np.where(op == Op.HALT, here, then), here, if_zero, here])
-        turn = (2 * ops.equals(case, -4).sum() + 3 * overflow).within(0, 3)
-        address = (at + (size + 1) * turn).within(0, goes.size - 1)
+        turn = (2 * ops.equals(case, -4).sum() + 3 * overflow).assume(0, 3)
+        address = (at + (size + 1) * turn).assume(0, goes.size - 1)
         circuit.assign("pc", circuit.name("pc", ops.table(address, lambda n: goes[n])))
         ends = np.concatenate([(op[:-1] == Op.HALT) * Status.HALTED, [Status.BAD_ADDRESS], 0 * here])
         latch = status + ops.table(at, lambda n: ends[n]) + int(Status.OVERFLOW) * overflow
-        circuit.assign("status", circuit.name("status", latch.within(0, max(Status))))
+        circuit.assign("status", circuit.name("status", latch.assume(0, max(Status))))
 
     def _print(self, circuit: Circuit, words: Words, digits: Signal, chosen: Signal) -> Signal:
         """Append the chosen counter, if any, to the tape. Gives 1 if the tape was full."""
@@ -119,12 +116,12 @@ class CounterMachine(Net):
         tape = words.register(circuit, "tape", np.zeros(self.tape, np.int64))
         used = np.flatnonzero(chosen.hi)
         word = ops.hold(words.proved(ops.gate(digits[used], chosen[used, None]).sum(0)))
-        printing = chosen.sum().within(0, 1)
+        printing = chosen.sum().assume(0, 1)
         cell = ops.equals((printed + 1 + (printing - 1) * (self.tape + 1)), np.arange(1, self.tape + 2))
         following = ops.hold(words.proved(tape + ops.gate(word, cell[:-1, None])))
         circuit.assign("tape", following)
         circuit.name("tape", following @ words.places)
-        count = (printed + printing - cell[-1]).within(0, self.tape)
+        count = (printed + printing - cell[-1]).assume(0, self.tape)
         circuit.assign("printed", circuit.name("printed", count))
         return cell[-1]
 
@@ -146,7 +143,9 @@ class Interpreter:
         self.pc, self.status = 0, Status.RUNNING
 
     def step(self) -> None:
+        """It leaves the lists of the step before as they were, for any copy that shares them."""
         if self.status == Status.RUNNING:
+            self.counters, self.tape = self.counters.copy(), self.tape.copy()
             self.pc, self.status = self._execute()
 
     def _execute(self) -> tuple[int, Status]:

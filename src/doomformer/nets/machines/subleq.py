@@ -10,7 +10,7 @@ from doomformer.arrays import Ints, integers, whole
 from doomformer.circuit import Circuit, Signal, ops, wide
 from doomformer.errors import RangeError
 from doomformer.nets.machines.status import Status
-from doomformer.nets.net import Net, Twin, Values, check_range
+from doomformer.nets.net import Net, State, Values, check_range
 from doomformer.nets.words import Words
 
 STEP = (-1, 0)
@@ -52,33 +52,28 @@ class Subleq(Net):
         addresses = np.union1d(0, np.flatnonzero(image != memory))
         return np.column_stack([addresses, image[addresses]])
 
-    def twin(self) -> Twin:
-        memory = np.zeros(self.cells, np.int64)
-        pc, status = 0, Status.RUNNING
+    def evaluate(self, x: Ints, state: State) -> Values:
+        memory, pc, status = state.get("machine", (np.zeros(self.cells, np.int64), 0, Status.RUNNING))
+        memory, (address, word) = memory.copy(), x
+        if address >= 0:
+            memory[address], pc, status = word, 0, Status.RUNNING
+        elif status == Status.RUNNING:
+            pc, status = self._execute(memory, pc)
+        state["machine"] = memory, pc, status
+        return {"y": memory.copy(), "pc": np.array(pc), "status": np.array(int(status))}
 
-        def execute() -> tuple[int, Status]:
-            a, b, c = memory[pc : pc + 3].tolist()
-            if not (0 <= a < self.cells and 0 <= b < self.cells):
-                return pc, Status.BAD_ADDRESS
-            result = memory[b] - memory[a]
-            if not -(2 ** (self.bits - 1)) <= result < 2 ** (self.bits - 1):
-                return pc, Status.OVERFLOW
-            memory[b] = result
-            following = c if result <= 0 else pc + 3
-            if following < 0:
-                return pc, Status.HALTED
-            return (following, Status.RUNNING) if following + 3 <= self.cells else (pc, Status.BAD_ADDRESS)
-
-        def step(panel: Ints) -> Values:
-            nonlocal pc, status
-            address, word = panel
-            if address >= 0:
-                memory[address], pc, status = word, 0, Status.RUNNING
-            elif status == Status.RUNNING:
-                pc, status = execute()
-            return {"y": memory.copy(), "pc": np.array(pc), "status": np.array(int(status))}
-
-        return step
+    def _execute(self, memory: Ints, pc: int) -> tuple[int, Status]:
+        a, b, c = memory[pc : pc + 3].tolist()
+        if not (0 <= a < self.cells and 0 <= b < self.cells):
+            return pc, Status.BAD_ADDRESS
+        result = memory[b] - memory[a]
+        if not -(2 ** (self.bits - 1)) <= result < 2 ** (self.bits - 1):
+            return pc, Status.OVERFLOW
+        memory[b] = result
+        following = c if result <= 0 else pc + 3
+        if following < 0:
+            return pc, Status.HALTED
+        return (following, Status.RUNNING) if following + 3 <= self.cells else (pc, Status.BAD_ADDRESS)
 
     def lower(self, circuit: Circuit) -> None:
         words, cells, last = self._words, np.arange(self.cells), self.cells - 3
@@ -97,7 +92,7 @@ class Subleq(Net):
 
         circuit.layer("read")
         subtrahend = ops.hold(words.proved(ops.gate(memory, ops.equals(a, cells)[:, None]).sum(0)))
-        target = (address + ops.gate(b + 1, valid)).within(-1, self.cells - 1)
+        target = (address + ops.gate(b + 1, valid)).assume(-1, self.cells - 1)
         written = ops.equals(target, cells)[:, None]
         # The cell that is about to be written drops out of the memory; the loss is its word.
         others = ops.gate(memory, 1 - written)
@@ -107,7 +102,7 @@ class Subleq(Net):
         result = words.carried(minuend - subtrahend)
         in_range = ops.staircase(result[-1], [words.digit_lo[-1], words.digit_hi[-1] + 1], [1, -1])
         done = ops.hold(ops.at_least(valid + in_range, 2))
-        overflow = (valid - done).within(0, 1)
+        overflow = (valid - done).assume(0, 1)
         stored = ops.stack(wide.digits(word, words.places.size))
         new = ops.gate(result, done) + ops.gate(minuend, overflow) + ops.gate(stored, storing)
 
@@ -121,12 +116,12 @@ class Subleq(Net):
         halts, strays = (
             ops.at_least(done + off, 2) for off in (ops.equals(goal, -1), ops.at_least(goal, last + 1))
         )
-        moves = (done - halts - strays).within(0, 1)
-        counter = ops.gate(goal, moves) + ops.gate(pc, (1 - moves - storing).within(0, 1))
-        circuit.assign("pc", circuit.name("pc", counter.within(0, last)))
+        moves = (done - halts - strays).assume(0, 1)
+        counter = ops.gate(goal, moves) + ops.gate(pc, (1 - moves - storing).assume(0, 1))
+        circuit.assign("pc", circuit.name("pc", counter.assume(0, last)))
         ends = ops.stack([halts, overflow, running - valid + strays])
         latch = ops.gate(status, 1 - storing) + ends @ [Status.HALTED, Status.OVERFLOW, Status.BAD_ADDRESS]
-        circuit.assign("status", circuit.name("status", latch.within(0, max(Status))))
+        circuit.assign("status", circuit.name("status", latch.assume(0, max(Status))))
 
     def _fetch(self, memory: Signal, pc: Signal) -> list[Signal]:
         """The three words at `pc`, as addresses from −1 to `cells`.

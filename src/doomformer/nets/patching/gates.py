@@ -77,7 +77,7 @@ def _times(x: Signal, factor: Signal) -> Signal:
     else:
         products = [ops.product(a, b) * (i * j) for (a, i), (b, j) in product(_digits(x), _digits(factor))]
     corners = np.array([x.lo * factor.lo, x.lo * factor.hi, x.hi * factor.lo, x.hi * factor.hi])
-    return ops.stack(products).sum(0).within(corners.min(0), corners.max(0))
+    return ops.stack(products).sum(0).assume(corners.min(0), corners.max(0))
 
 
 def _digits(x: Signal, span: int = BASE) -> list[tuple[Signal, int]]:

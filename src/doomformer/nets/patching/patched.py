@@ -11,7 +11,7 @@ from doomformer.arrays import Bools, Floats, Ints
 from doomformer.circuit import Circuit, Signal
 from doomformer.errors import InputError, RangeError
 from doomformer.nets import loading
-from doomformer.nets.net import Net, Twin, Values
+from doomformer.nets.net import Net, State, Values
 from doomformer.nets.patching import gates
 from doomformer.nets.patching.gates import MAX_GAIN, UNIT, Opening
 from doomformer.nets.patching.interventions import Intervention, Interventions, listed
@@ -130,22 +130,14 @@ class Patched(Net):
     def drive(self, x: Ints) -> Ints:
         return np.concatenate([x[: self._own.start], self.net.drive(x[self._own])])
 
-    def twin(self) -> Twin:
-        row = np.zeros(self.input_size, np.int64)
-
+    def evaluate(self, x: Ints, state: State) -> Values:
         def edit(name: str, value: Ints) -> Ints:
             if name not in self.openings:
                 return value
-            controls = row[self._columns[name]].reshape(-1, value.size)
+            controls = x[self._columns[name]].reshape(-1, value.size)
             return gates.reference(value, controls, self._sites[name], self.openings[name])
 
-        inner = self.net.twin(edit)
-
-        def run(x: Ints) -> Values:
-            row[:] = x
-            return inner(x[self._own])
-
-        return run
+        return self.net.evaluate(x[self._own], state, edit)
 
     def lower(self, circuit: Circuit) -> None:
         controls = {

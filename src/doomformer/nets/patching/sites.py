@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from doomformer.arrays import Bools, Ints
 from doomformer.circuit import Circuit, Signal
 from doomformer.errors import InputError
-from doomformer.nets.net import Net, Twin
+from doomformer.nets.net import Net, State, Twin, Values
 
 Indices = int | Sequence[int] | Ints | None
 Role = Literal["branch", "stream", "readout"]
@@ -46,7 +47,10 @@ class Patchable(Net):
         """In the order of their computation."""
 
     @abstractmethod
-    def twin(self, edit: Callable[[str, Ints], Ints] | None = None) -> Twin: ...
+    def evaluate(self, x: Ints, state: State, edit: Callable[[str, Ints], Ints] | None = None) -> Values: ...
+
+    def twin(self, edit: Callable[[str, Ints], Ints] | None = None) -> Twin:
+        return partial(self.evaluate, state={}, edit=edit)
 
     @abstractmethod
     def lower(self, circuit: Circuit, edit: Callable[[str, Signal], Signal] | None = None) -> None: ...

@@ -28,7 +28,7 @@ class Factor(NamedTuple):
         a, b = self.value, other.value
         corners = np.array(np.broadcast_arrays(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi))
         product = ops.table(a + b, _triangle) - self.triangle - other.triangle
-        return product.within(corners.min(0), corners.max(0))
+        return product.assume(corners.min(0), corners.max(0))
 
 
 def _triangle(values: Ints) -> Ints:
@@ -91,7 +91,7 @@ def rotate(rotary: Rotary, x: Signal, position: Signal) -> Signal:
     pairs = Factor.of(x).reshape(-1, rotary.cos.shape[1], 1, 2)
     longest = (np.abs(rotary.cos) + np.abs(rotary.sin)).max(0)[:, None]
     most = longest * np.maximum(-pairs.value.lo, pairs.value.hi).max(-1)
-    return pairs.times(turn).sum(-1).within(-most, most).reshape(-1)
+    return pairs.times(turn).sum(-1).assume(-most, most).reshape(-1)
 
 
 def remember(circuit: Circuit, name: str, new: Signal, here: Signal) -> Factor:
@@ -101,7 +101,7 @@ def remember(circuit: Circuit, name: str, new: Signal, here: Signal) -> Factor:
     here = here[:, None]
     kept = ops.relu(old - lo - here * (hi - lo))
     written = ops.relu(new - lo - (1 - here) * (hi - lo))
-    cells = ops.hold((kept + written + lo).within(lo, hi))
+    cells = ops.hold((kept + written + lo).assume(lo, hi))
     circuit.assign(name, cells)
     return Factor.of(cells)
 

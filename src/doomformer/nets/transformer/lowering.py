@@ -73,7 +73,7 @@ class Lowering:
         mixed = self._cached(f"{layer}.values", v).times(weights).sum(0)
         if part.softmax and pattern is unedited:
             most = gadgets.heaviest_softmax(part, context)
-            mixed = mixed.within(most * np.minimum(v.lo, 0)[:, None], most * np.maximum(v.hi, 0)[:, None])
+            mixed = mixed.assume(most * np.minimum(v.lo, 0)[:, None], most * np.maximum(v.hi, 0)[:, None])
         mixed = rescale(part.mix, mixed.reshape(-1))
 
         self._circuit.layer(f"{layer}.out")

@@ -14,7 +14,7 @@ from doomformer.circuit import Circuit, ops
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike
 from doomformer.nets import loading
-from doomformer.nets.net import Twin
+from doomformer.nets.net import State, Values
 from doomformer.nets.patching.interventions import Interventions
 from doomformer.nets.patching.sites import Patchable, Site
 from doomformer.nets.transformer import lowering, parts, reference
@@ -32,7 +32,8 @@ Text = str | Sequence[int] | Ints
 
 
 class Transformer(Patchable):
-    """One pass takes a token and its position. Position 0 begins a new sequence.
+    """One pass takes a token and its position. Position 0 begins a new sequence, and any other
+    continues the tokens that were given for the positions before it.
 
     With `sampling`, a noise for each token follows them in the input, and is added to the logits before the
     dolls choose. `inputs` makes such rows. "y" is the one-hot of the choice. The other named values:
@@ -49,6 +50,7 @@ class Transformer(Patchable):
     """
 
     kind = "transformer"
+    editable = ("vocabulary", "seen")
 
     def __init__(
         self,
@@ -159,8 +161,8 @@ class Transformer(Patchable):
 
     # The reference and the circuit
 
-    def twin(self, edit: reference.Edit | None = None) -> Twin:
-        return reference.Reference(self, edit)
+    def evaluate(self, x: Ints, state: State, edit: reference.Edit | None = None) -> Values:
+        return reference.Reference(self, state, edit)(x)
 
     def lower(self, circuit: Circuit, edit: lowering.Edit | None = None) -> None:
         token = circuit.input("token", (), 0, self.tokens - 1)

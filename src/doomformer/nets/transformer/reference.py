@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from doomformer.arrays import Ints
-from doomformer.nets.net import Values
+from doomformer.errors import InputError
+from doomformer.nets.net import State, Values
 from doomformer.nets.transformer.parts import POINT, Attention, FeedForward, Linear, Norm, Rotary, Scale
 from doomformer.nets.transformer.tables import LARGEST, OCTAVE, UNIT_LENGTH, exp2, log2, softmax_bits
+from doomformer.text import plural
 
 if TYPE_CHECKING:
     from doomformer.nets.transformer.model import Transformer
@@ -18,16 +20,20 @@ Edit = Callable[[str, Ints], Ints]
 
 
 class Reference:
-    """A running transformer. A pass writes its position's keys and values, and attends up to there."""
+    """One pass. It writes its position's keys and values into the cache, and attends up to there."""
 
-    def __init__(self, net: "Transformer", edit: Edit | None = None) -> None:
-        self._net, self._edit = net, edit
-        self._caches = [np.zeros((2, net.context, b.attention.key.rows), np.int64) for b in net.blocks]
+    def __init__(self, net: "Transformer", state: State, edit: Edit | None = None) -> None:
+        self._net, self._state, self._edit = net, state, edit
         self._values: Values = {}
 
     def __call__(self, row: Ints) -> Values:
         net, token, position = self._net, int(row[0]), int(row[1])
-        self._values = {}
+        if position > (length := self._state.get("length", 0)):
+            raise InputError(
+                f"position {position} does not follow the {plural(length, 'token')} that the cache holds; "
+                "give a sequence's tokens in order, from position 0"
+            )
+        self._state["length"] = position + 1
         x = self._site("x0", net.embedding[token] + net.positions[position])
         for layer, block in enumerate(net.blocks):
             x = self._attend(layer, block.attention, x, position)
@@ -53,8 +59,9 @@ class Reference:
             k = rescale(part.rotary.key, rotate(part.rotary, k, position))
         q, k, v = per_head("q", q), per_head("k", k), per_head("v", _linear(part.value, n))
 
-        cache = self._caches[layer]
+        cache = self._state.get(f"L{layer}.cache", np.zeros((2, self._net.context, k.size), np.int64)).copy()
         cache[:, position] = k.ravel(), v.ravel()
+        self._state[f"L{layer}.cache"] = cache
         keys, values = cache.reshape(2, -1, *k.shape).repeat(len(q) // len(k), axis=2)
         scores = rescale(part.score, (keys[: position + 1] * q).sum(-1))
         if part.softmax:

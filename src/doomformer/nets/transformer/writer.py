@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from doomformer.arrays import Ints, whole
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.errors import InputError
-from doomformer.nets.net import Net, Twin, Values, check_range
+from doomformer.nets.net import Net, State, Values, check_range
 from doomformer.nets.transformer.gadgets import lookup
 from doomformer.nets.transformer.lowering import Lowering
 from doomformer.nets.transformer.model import Transformer
@@ -49,25 +49,20 @@ class Writer(Net):
     def check(self, x: ArrayLike) -> Ints:
         return check_range(super().check(x), 0, 1)
 
-    def twin(self) -> Twin:
-        net, vocabulary, forward = self.net, self.vocabulary, self.net.twin()
-        token, position, running, tic = vocabulary.start, 0, True, 0
+    def evaluate(self, x: Ints, state: State) -> Values:
+        net, vocabulary = self.net, self.vocabulary
+        token, position, running, tic = state.get("writer", (vocabulary.start, 0, True, 0))
+        values = net.evaluate(np.array([token, position, *[0] * (net.input_size - 2)]), state)
+        level = sum(spokes[tic % len(spokes)] for spokes in self._spokes) % QUANTILES
+        choice = int(np.argmax(values["logits"] + self._noise[level] + self._dictation[position]))
+        own = {"token": choice, "position": position, "running": int(running)}
+        values |= {name: np.array(value) for name, value in own.items()}
+        values["y"] = (np.arange(net.tokens) == choice).astype(np.int64)
 
-        def step(again: Ints) -> Values:
-            nonlocal token, position, running, tic
-            values = forward(np.array([token, position, *[0] * (net.input_size - 2)]))
-            level = sum(spokes[tic % len(spokes)] for spokes in self._spokes) % QUANTILES
-            choice = int(np.argmax(values["logits"] + self._noise[level] + self._dictation[position]))
-            state = {"token": choice, "position": position, "running": int(running)}
-            values |= {name: np.array(value) for name, value in state.items()}
-            values["y"] = (np.arange(net.tokens) == choice).astype(np.int64)
-
-            goes_on = running and choice != vocabulary.end and position + 1 < net.context
-            token, position = (choice, position + 1) if goes_on else (vocabulary.start, 0)
-            running, tic = goes_on or self.endless or bool(again[0]), tic + 1
-            return values
-
-        return step
+        goes_on = running and choice != vocabulary.end and position + 1 < net.context
+        following = (choice, position + 1) if goes_on else (vocabulary.start, 0)
+        state["writer"] = *following, goes_on or self.endless or bool(x[0]), tic + 1
+        return values
 
     def lower(self, circuit: Circuit) -> None:
         net, start = self.net, self.vocabulary.start
@@ -80,7 +75,7 @@ class Writer(Net):
         circuit.layer("choice")
         bids = logits + self._gumbel(circuit) + lookup(self._dictation, position)
         chosen = circuit.name("y", ops.argmax(bids))
-        choice = circuit.name("token", (chosen @ np.arange(net.tokens)).within(0, net.tokens - 1))
+        choice = circuit.name("token", (chosen @ np.arange(net.tokens)).assume(0, net.tokens - 1))
         goes_on = ops.at_least(
             running - chosen[self.vocabulary.end] - ops.at_least(position, net.context - 1), 1
         )

@@ -10,7 +10,7 @@ import numpy as np
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, Netlist, Steps, Value
 from doomformer.circuit.builder import DEFAULT_OPT
-from doomformer.nets.net import Net, Twin
+from doomformer.nets.net import Net, State, Values
 from doomformer.verify.fuzz.cases import Specimen
 
 _MAX_NETS, _MAX_STEPS, _MAX_DOLLS, _MAX_LENGTH = 25, 40_000, 3000, 1_000_000
@@ -34,11 +34,14 @@ class Bundle(Net):
     def input_size(self) -> int:
         return int(self.inputs.shape[1])
 
-    def twin(self) -> Twin:
-        twins = [(label, member.net.twin(), part) for label, member, part in self._parts]
-        return lambda x: {
-            label + name: value for label, twin, part in twins for name, value in twin(x[part]).items()
-        }
+    def evaluate(self, x: Ints, state: State) -> Values:
+        values: Values = {}
+        for label, member, part in self._parts:
+            state[label] = dict(state.get(label, {}))
+            values |= {
+                label + name: value for name, value in member.net.evaluate(x[part], state[label]).items()
+            }
+        return values
 
     def drive(self, x: Ints) -> Ints:
         return np.concatenate([member.net.drive(x[part]) for _, member, part in self._parts])

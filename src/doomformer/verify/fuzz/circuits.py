@@ -8,7 +8,7 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, Signal, ops
-from doomformer.nets.net import Net, Twin, Values
+from doomformer.nets.net import Net, State, Values
 from doomformer.verify.fuzz.dice import Dice
 
 _SMALL = 6
@@ -105,25 +105,19 @@ class RandomCircuit(Net):
     def _gain(self) -> int:
         return max(1, self.reach // _SMALL)
 
-    def twin(self) -> Twin:
-        state = [register.initial for register in self.registers]
-
-        def tic(x: Ints) -> Values:
-            vectors, values = [x, *state], {}
-            for node in self.nodes:
-                result = OPERATIONS[node.operation].reference(
-                    vectors[node.a], vectors[node.b], node.constants
-                )
-                vectors.append(result.astype(np.int64))
-                if node.named:
-                    values[f"v{len(vectors)}"] = vectors[-1]
-            values["y"] = sum(state, vectors[-1])
-            for index, register in enumerate(self.registers):
-                fresh = vectors[register.source].clip(-_SMALL, _SMALL) * self._gain
-                state[index] = fresh + state[index] // 2 * register.keeps_half
-            return values
-
-        return tic
+    def evaluate(self, x: Ints, state: State) -> Values:
+        held = state.get("registers", [register.initial for register in self.registers])
+        vectors, values = [x, *held], {}
+        for node in self.nodes:
+            result = OPERATIONS[node.operation].reference(vectors[node.a], vectors[node.b], node.constants)
+            vectors.append(result.astype(np.int64))
+            if node.named:
+                values[f"v{len(vectors)}"] = vectors[-1]
+        state["registers"] = [
+            vectors[register.source].clip(-_SMALL, _SMALL) * self._gain + old // 2 * register.keeps_half
+            for register, old in zip(self.registers, held, strict=True)
+        ]
+        return values | {"y": sum(held, vectors[-1])}
 
     def lower(self, circuit: Circuit) -> None:
         bound = 2 * max(self.reach, _SMALL)

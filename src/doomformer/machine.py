@@ -34,6 +34,13 @@ def free_memory() -> float:
     return free
 
 
+def own_memory() -> float:
+    """What this process may still take, in bytes, also under `ulimit -v`."""
+    cap, _ = resource.getrlimit(resource.RLIMIT_AS)
+    room = math.inf if cap == resource.RLIM_INFINITY else cap - psutil.Process().memory_info().vms
+    return min(room, psutil.virtual_memory().available)
+
+
 def allow_open_files(count: int) -> None:
     """So many more than a process has now. The usual soft limit is 1,024 in all, and 256 on macOS."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
