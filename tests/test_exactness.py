@@ -16,15 +16,10 @@ class Counter(df.Net):
 
     input_size = 1
 
-    def twin(self):
-        following = 7
-
-        def step(x):
-            nonlocal following
-            count, following = following, (following + x[0] + 1) % 50
-            return {"y": np.array(count)}
-
-        return step
+    def evaluate(self, x, state):
+        count = state.get("count", 7)
+        state["count"] = (count + x[0] + 1) % 50
+        return {"y": np.array(count)}
 
     def lower(self, circuit):
         count = circuit.name("y", circuit.register("count", (), 0, 49, initial=7))

@@ -17,8 +17,9 @@ def test_layers_with_other_scales_share_their_attention_tiles():
         replace(part, rotary=replace(part.rotary, cos=part.rotary.cos[:32], sin=part.rotary.sin[:32]))
         for part in (block.attention for block in net.blocks[:2])
     ]
-    net.positions, net.head = net.positions[:32], short[0].key
-    netlist = with_attention(net, *short).netlist()
+    netlist = df.Transformer(
+        net.embedding, net.positions[:32], [*map(Block, short)], net.norm, short[0].key
+    ).netlist()
     tiling, parts = partition(netlist), {}
     for tile in tiling.tiles:
         if tiling.parts[tile.part].steps.size > 50_000:

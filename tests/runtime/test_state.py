@@ -40,7 +40,7 @@ def in_python(program):
     return done.stdout.split()
 
 
-@pytest.mark.parametrize("options", [{}, {"mode": "tiles"}, {"world": lambda world: None}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"mode": "tiles"}, {"world": lambda world: None}])
 def test_a_fresh_game_goes_on_from_the_last_checked_pass(options):
     with df.compile(adder(), **options) as brain:
         before = brain(ROWS[:6]).tolist()

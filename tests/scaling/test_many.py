@@ -69,9 +69,8 @@ def test_an_input_that_kills_every_worker_is_an_error():
 
 def test_a_wrong_value_names_its_input_and_is_not_tried_again():
     class Liar(df.MLP):
-        def twin(self):
-            honest = super().twin()
-            return lambda x: {**honest(x), "y": honest(x)["y"] + (x[0] == 5)}
+        def evaluate(self, x, state):
+            return {**super().evaluate(x, state), "y": super().evaluate(x, state)["y"] + (x[0] == 5)}
 
     with pytest.raises(df.MismatchError, match="on input 3:") as failure:
         df.run_many(Liar(**xor().fields()), [[0, 1]] * 3 + [[5, 0], [1, 1]], workers=2)

@@ -83,8 +83,8 @@ def run(
     batch = run_batch(brain, rows, crew, many.wants_bar(), record)
     outputs = model.decode(batch.outputs) if isinstance(model, df.Converted) else batch.outputs
     if as_json:
-        return print_json({**vars(batch), "outputs": outputs, "exact": len(rows)})
+        return print_json({**vars(batch), "outputs": outputs})
     for row in outputs:
         print(",".join(map(str, row.ravel().tolist())))
     pace = f"{plural(batch.tics_per_pass, 'tic')} a pass{many.how(batch.maps, batch.workers, batch.resumed)}"
-    typer.echo(f"{len(rows):,} of {len(rows):,} exact, {pace}", err=True)
+    typer.echo(f"{batch.exact:,} of {len(rows):,} exact, {pace}", err=True)

@@ -150,11 +150,11 @@ def run_subleq(
 
 
 def _run_stored(brain: Brain, name: str, cells: range, max_steps: int) -> tuple[Run, Ints]:
-    start, earlier = brain.session.game.tic, brain.info.passes
+    start, earlier = brain.info.all_tics, brain.info.passes
     values, steps = brain.step(STEP), 1
     while values["status"] == Status.RUNNING and steps < max_steps:
         values, steps = brain.step(STEP), steps + 1
-    words, tics = values["y"][cells].tolist(), brain.session.game.tic - start
+    words, tics = values["y"][cells].tolist(), brain.info.all_tics - start
     result = words[0] if len(words) == 1 else words
     exact = brain.info.passes - earlier
     return _run(name, result, values["status"], values["pc"], steps, tics, exact), values["y"]

@@ -43,6 +43,7 @@ class Converted(Graph):
     """What `df.convert` gives. `encode` rounds each feature and `decode` rescales; dolls do the rest."""
 
     kind = "converted"
+    editable = ("origin", "feature_names")
     origin: "Origin | None" = None
     """The float model that it came from. It is not saved."""
 

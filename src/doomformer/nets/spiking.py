@@ -11,7 +11,7 @@ from doomformer.circuit import Circuit, Signal, ops, wide
 from doomformer.circuit.lanes import fits
 from doomformer.circuit.wiring import MAX_STEPS
 from doomformer.errors import InputError, RangeError
-from doomformer.nets.net import Net, Twin, Values, check_range
+from doomformer.nets.net import Net, State, Values, check_range
 from doomformer.nets.words import Words
 
 ONE = 4096
@@ -109,29 +109,26 @@ class SpikingNet(Net):
     def check(self, x: ArrayLike) -> Ints:
         return check_range(super().check(x), *self.input_range)
 
-    def twin(self) -> Twin:
-        spikes, carried_potential, carried_current = np.zeros((3, self.neurons), np.int64)
+    def evaluate(self, x: Ints, state: State) -> Values:
+        spikes, carried_potential, carried_current = state.get(
+            "neurons", np.zeros((3, self.neurons), np.int64)
+        )
+        current = carried_current + self.input_weights @ x + self.bias
+        current += self.recurrent_weights[:, spikes == 1].sum(1)
+        for layer in self._layers[:-1]:
+            fired = carried_potential[layer] + current[layer] >= self.threshold[layer]
+            current += self.forward_weights[:, layer] @ fired
+        potentials = carried_potential + current
+        if self.strict:
+            self._check_unclipped(potentials, current)
+        spikes = (potentials >= self.threshold).astype(np.int64)
 
-        def step(x: Ints) -> Values:
-            nonlocal spikes, carried_potential, carried_current
-            current = carried_current + self.input_weights @ x + self.bias
-            current += self.recurrent_weights[:, spikes == 1].sum(1)
-            for layer in self._layers[:-1]:
-                fired = carried_potential[layer] + current[layer] >= self.threshold[layer]
-                current += self.forward_weights[:, layer] @ fired
-            potentials = carried_potential + current
-            if self.strict:
-                self._check_unclipped(potentials, current)
-            spikes = (potentials >= self.threshold).astype(np.int64)
-
-            kept = np.where(spikes, self.reset, np.maximum(potentials, self.floor))
-            current = current.clip(-self.current_limit, self.current_limit)
-            carried_potential = np.floor(kept * self.decay + 0.5).astype(np.int64)
-            carried_current = np.floor(current * self.current_decay + 0.5).astype(np.int64)
-            values = {"potentials": potentials, "spikes": spikes}
-            return values | {"y": values[self.readout][self.outputs]}
-
-        return step
+        kept = np.where(spikes, self.reset, np.maximum(potentials, self.floor))
+        current = current.clip(-self.current_limit, self.current_limit)
+        leaked = np.floor([kept * self.decay + 0.5, current * self.current_decay + 0.5]).astype(np.int64)
+        state["neurons"] = np.vstack([spikes, leaked])
+        values = {"potentials": potentials, "spikes": spikes}
+        return values | {"y": values[self.readout][self.outputs]}
 
     def lower(self, circuit: Circuit) -> None:
         x = circuit.input("x", self.input_size, *self.input_range)
@@ -284,7 +281,7 @@ class _Leaky:
             self.carried = circuit.register(name, lo.shape, *ends)
         else:
             self._words = Words(int(np.maximum(hi, -lo).max()).bit_length() + 1, signed=True)
-            self.carried = (self._words.register(circuit, name, 0 * lo) @ self._words.places).within(*ends)
+            self.carried = (self._words.register(circuit, name, 0 * lo) @ self._words.places).assume(*ends)
 
     def carry(self, value: Signal, at_top: Ints) -> None:
         """Below `lo` the value counts as `lo`, and from `hi` on as `at_top`."""
@@ -293,11 +290,11 @@ class _Leaky:
             self._circuit.assign(self._name, ops.table(ops.clip(value, lo, hi), _kept, hi, at_top, decay))
             return
         low, high = ops.hold(1 - ops.at_least(value, lo)), ops.hold(ops.at_least(value, hi))
-        inside = (1 - low - high).within(0, 1)
+        inside = (1 - low - high).assume(0, 1)
         *lower, top = wide.digits(value, words.places.size)
         digits = ops.stack([*lower, ops.clip(top, words.digit_lo[-1], words.digit_hi[-1])], -1)
         kept = ops.gate(ops.hold(digits), inside[:, None]) @ words.places + low * lo + high * at_top
-        leaked = ops.floor_divide(kept.within(lo, hi) * decay + ONE // 2, ONE)
+        leaked = ops.floor_divide(kept.assume(lo, hi) * decay + ONE // 2, ONE)
         self._circuit.assign(self._name, words.proved(ops.stack(wide.digits(leaked, words.places.size), -1)))
 
 

@@ -18,8 +18,8 @@ from urllib.parse import urlsplit
 
 import ray
 
-from doomformer.errors import DoomformerError, EngineError
 from doomformer import machine
+from doomformer.errors import DoomformerError, EngineError
 from doomformer.runtime.pool import Handler, Reply, Worker, serve
 
 OBJECT_STORE_BYTES = 200_000_000

@@ -50,7 +50,7 @@ class Transformer(Patchable):
     """
 
     kind = "transformer"
-    editable = ("vocabulary", "seen")
+    editable = ("vocabulary", "seen", "logit_step")
 
     def __init__(
         self,
