@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import Ints, integers
 from doomformer.circuit import passes, wide
+from doomformer.circuit.conveyors import Sums
 from doomformer.circuit.lanes import hold, read_dolls
 from doomformer.circuit.netlist import BASE, LANE, Netlist, Steps, Value
 from doomformer.circuit.signal import Signal, stack
@@ -18,6 +19,7 @@ from doomformer.circuit.wiring import Wiring
 from doomformer.errors import InputError, RangeError
 
 Shape = int | tuple[int, ...]
+Weights = Literal["auto", "lines", "conveyors"]
 OPT_LEVELS = range(4)
 DEFAULT_OPT = 3
 _STEPS_A_DOLL = 10
@@ -40,15 +42,20 @@ class Draft(NamedTuple):
 class Circuit:
     """Declare inputs and registers, combine them with operators and `ops`, and name what is to be read."""
 
-    def __init__(self, opt: int = DEFAULT_OPT) -> None:
+    def __init__(self, opt: int = DEFAULT_OPT, weights: Weights = "auto", *, in_world: bool = False) -> None:
         if opt not in OPT_LEVELS:
             raise InputError(f"opt is {opt!r}; choose 0, 1, 2 or 3")
-        self.opt = opt
+        if weights not in get_args(Weights):
+            raise InputError(f"weights is {weights!r}; choose 'auto', 'lines' or 'conveyors'")
+        self.opt, self.weights = opt, weights
+        self.in_world = in_world
+        """Whether a level may read and write the inputs, which then need a doll each."""
         self.tics = 1
         """How many a pass takes, where registers gather its result."""
         self._wiring = Wiring(reencode=opt >= 2)
         self._inputs: dict[str, Value] = {}
         self._values: dict[str, Value] = {}
+        self._sums: dict[str, Sums] = {}
         self._registers: dict[str, Value] = {}
         self._unassigned: set[str] = set()
         self._starts: list[tuple[Value, Ints]] = []
@@ -57,6 +64,10 @@ class Circuit:
     def layer_name(self) -> str:
         return self._wiring.layers[-1]
 
+    @property
+    def has_conveyors(self) -> bool:
+        return bool(self._wiring.matrices)
+
     def layer(self, name: str) -> None:
         """The dolls made from here on belong to a new layer."""
         self._wiring.layers.append(name)
@@ -64,10 +75,13 @@ class Circuit:
     def constant(self, values: ArrayLike) -> Signal:
         return Signal.constant(self._wiring, values)
 
-    def input(self, name: str, shape: Shape, lo: ArrayLike, hi: ArrayLike) -> Signal:
-        """Values from `lo` to `hi` that the host or the level writes. They start as near 0 as they can."""
+    def input(self, name: str, shape: Shape, lo: ArrayLike, hi: ArrayLike, base: int | None = None) -> Signal:
+        """Values from `lo` to `hi` that the host or the level writes. They start as near 0 as they can.
+
+        With a `base` they are written as digits even if they fit a lane.
+        """
         self._claim(name)
-        self._inputs[name], signal = self._port(name, shape, lo, hi)
+        self._inputs[name], signal = self._port(name, shape, lo, hi, base)
         self._starts.append((self._inputs[name], np.clip(0, signal.lo, signal.hi)))
         return signal
 
@@ -100,10 +114,17 @@ class Circuit:
         for dolls, digit in zip(register.dolls, wide.digits(following, len(register.dolls)), strict=True):
             self._feed_back(dolls.ravel(), digit.reshape(-1))
 
-    def name(self, name: str, signal: Signal | ArrayLike) -> Signal:
+    @overload
+    def name(self, name: str, signal: Sums) -> Sums: ...
+    @overload
+    def name(self, name: str, signal: Signal | ArrayLike) -> Signal: ...
+    def name(self, name: str, signal: Sums | Signal | ArrayLike) -> Sums | Signal:
         """Keep a signal in dolls, to be read and compared with the reference under this name."""
         if name in self._values:
             raise InputError(f"two values are called {name!r}; rename one")
+        if isinstance(signal, Sums):
+            self._values[name], self._sums[name] = signal.value(), signal
+            return signal
         signal = self.constant(0).lift(signal)
         digits = wide.digits(signal, wide.digit_count(signal.lo, signal.hi, LANE))
         self._values[name] = Value(np.array([hold(digit).doll for digit in digits]), signal.lo, signal.hi)
@@ -111,6 +132,8 @@ class Circuit:
 
     def named(self, name: str) -> Signal | None:
         """The value that was given this name, if any was."""
+        if name in self._sums:
+            return self._sums[name].signal()
         return self._read(self._values[name]) if name in self._values else None
 
     def include(self, draft: Draft) -> None:
@@ -120,6 +143,13 @@ class Circuit:
         wiring.dolls["layer"][dolls] = made.layer + len(wiring.layers) - 1
         wiring.layers += made.layers[1:]
         wiring.feed(dolls, made.steps._replace(src=dolls[made.steps.src]))
+        for matrix in made.conveyors:
+            grain = np.ones(matrix.weights.shape[0], np.int64)
+            grain[matrix.belts] = made.grain[matrix.riders]
+            belts = wiring.add_belts(
+                matrix.lifts._replace(src=dolls[matrix.lifts.src]), matrix.weights, grain
+            )
+            wiring.dolls["belt"][dolls[matrix.riders]] = belts[matrix.belts]
         wiring.claims = np.append(wiring.claims, dolls[draft.claims])
         for ports, theirs in ((self._inputs, made.inputs), (self._registers, draft.registers)):
             for name, port in theirs.items():
@@ -142,6 +172,10 @@ class Circuit:
             hi=dolls["hi"],
             rest=rest,
             layer=dolls["layer"],
+            register=np.isin(np.arange(dolls.size), self._register_dolls()),
+            grain=np.append(self._wiring.belts["grain"], 0)[dolls["belt"]],
+            stage=np.zeros(dolls.size, np.int64),
+            conveyors=tuple(self._wiring.conveyors()),
             steps=Steps.join(self._wiring.steps),
             layers=tuple(self._wiring.layers),
             inputs=dict(self._inputs),
@@ -155,15 +189,14 @@ class Circuit:
         """With `claims` it has a doll for each bound that `within` claims, and is only fit to simulate."""
         as_made = self.draft().netlist
         # Registers take the first turns, so that every step into one acts in the next tic.
-        registers = self._register_dolls()
         turn = np.full(as_made.size, 2)
-        turn[registers], turn[as_made.input_dolls] = 0, 1
+        turn[as_made.register], turn[as_made.input_dolls] = 0, 1
         order = np.argsort(turn, kind="stable")
         kept = order if claims else order[~np.isin(order, self._wiring.claims)]
-        netlist = _settled(as_made.keep(kept), registers.size)
+        netlist = _settled(as_made.keep(kept))
         if self.opt >= 2:
-            netlist = passes.drop_dead(passes.merge_duplicates(netlist, registers.size))
-        if self.opt == 0 and not netlist.stateful:
+            netlist = passes.drop_dead(passes.merge_duplicates(netlist))
+        if self.opt == 0 and not (netlist.stateful or netlist.conveyors):
             netlist = passes.one_layer_a_tic(netlist)
         return netlist
 
@@ -171,7 +204,9 @@ class Circuit:
         if name in self._inputs or name in self._registers:
             raise InputError(f"two inputs or registers are called {name!r}; rename one")
 
-    def _port(self, name: str, shape: Shape, lo: ArrayLike, hi: ArrayLike) -> tuple[Value, Signal]:
+    def _port(
+        self, name: str, shape: Shape, lo: ArrayLike, hi: ArrayLike, base: int | None = None
+    ) -> tuple[Value, Signal]:
         """Dolls that nothing feeds yet."""
         lengths = integers(shape, f"the shape of {name}")
         if lengths.ndim > 1 or lengths.min(initial=0) < 0:
@@ -186,17 +221,24 @@ class Circuit:
             raise InputError(f"the bounds of {name} do not fit its shape {shape}; give two numbers") from None
         if np.any(low > high):
             raise InputError(f"the bounds of {name} are the wrong way round; give lo, then hi")
-        count = 1 if np.all(high - low <= LANE) else wide.digit_count(low, high, BASE)
-        top = BASE ** (count - 1)
+        if base:
+            count = wide.digit_count(low, high, base - 1, base)
+        else:
+            base, count = BASE, 1 if np.all(high - low <= LANE) else wide.digit_count(low, high, BASE)
+        top = base ** (count - 1)
         digit_lo = np.array([*[np.zeros_like(low)] * (count - 1), low // top])
-        digit_hi = np.array([*[np.full_like(low, BASE - 1)] * (count - 1), high // top])
+        digit_hi = np.array([*[np.full_like(low, base - 1)] * (count - 1), high // top])
         dolls = self._wiring.add_dolls(digit_lo.ravel(), digit_lo.ravel(), digit_hi.ravel())
-        value = Value(dolls.reshape(digit_lo.shape), low, high)
+        value = Value(dolls.reshape(digit_lo.shape), low, high, base)
         return value, self._read(value)
 
     def _read(self, value: Value) -> Signal:
         digits = read_dolls(self._wiring, np.moveaxis(value.dolls, 0, -1))
-        return digits[..., 0] if len(value.dolls) == 1 else _from_digits(digits).assume(value.lo, value.hi)
+        return (
+            digits[..., 0]
+            if len(value.dolls) == 1
+            else _from_digits(digits, value.base).assume(value.lo, value.hi)
+        )
 
     def _register_dolls(self) -> Ints:
         return _dolls_of(self._registers.values())
@@ -220,14 +262,15 @@ def _dolls_of(values: Iterable[Value]) -> Ints:
     return np.concatenate([np.empty(0, np.int64), *(value.dolls.ravel() for value in values)])
 
 
-def _from_digits(digits: Signal) -> Signal:
-    return digits @ BASE ** np.arange(digits.shape[-1])
+def _from_digits(digits: Signal, base: int = BASE) -> Signal:
+    return digits @ base ** np.arange(digits.shape[-1])
 
 
-def _settled(netlist: Netlist, registers: int) -> Netlist:
+def _settled(netlist: Netlist) -> Netlist:
     """With every doll at rest where the first inputs and the initial registers put it."""
-    bias = np.concatenate([netlist.rest[:registers], netlist.bias[registers:]])
-    frozen = Simulator(replace(netlist, bias=bias, steps=netlist.steps.pick(netlist.steps.dst >= registers)))
-    for _ in range(2):  # a simulator's first tic trusts `rest`; its second goes by the biases
+    bias = np.where(netlist.register, netlist.rest, netlist.bias)
+    steps = netlist.steps.pick(~netlist.register[netlist.steps.dst])
+    frozen = Simulator(replace(netlist, bias=bias, steps=steps))
+    for _ in range(2 + len(netlist.conveyors)):  # a first tic trusts `rest`; the second goes by the biases
         frozen.tic(netlist.rest[netlist.input_dolls])
     return replace(netlist, rest=frozen.values)

@@ -36,13 +36,13 @@ def hold_sums(signal: Signal) -> Signal:
     return _hold(signal, (signal.doll < 0) & _has_many_sources(signal))
 
 
-def mark_lanes(held: Signal, thresholds: Ints, rises: Ints) -> Signal:
+def mark_lanes(wiring: Wiring, dolls: Ints, lo: Ints, hi: Ints, thresholds: Ints, rises: Ints) -> Signal:
     """A staircase along the last axis for each doll. It takes no longer on a long lane than on a short."""
-    passed = thresholds <= held.lo[..., None]
-    ahead = np.flatnonzero(~passed & (thresholds <= held.hi[..., None]))
+    passed = thresholds <= lo[..., None]
+    ahead = np.flatnonzero(~passed & (thresholds <= hi[..., None]))
     element = ahead // thresholds.shape[-1]
-    steps = Steps(held.doll.ravel()[element], thresholds.ravel()[ahead], element, rises.ravel()[ahead])
-    return Signal.from_steps(held.wiring, steps.merged(), np.asarray((rises * passed).sum(-1)))
+    steps = Steps(dolls.ravel()[element], thresholds.ravel()[ahead], element, rises.ravel()[ahead])
+    return Signal.from_steps(wiring, steps.merged(), np.asarray((rises * passed).sum(-1)))
 
 
 def tabulate(signal: Signal, function: ElementFunction) -> Signal:

@@ -3,19 +3,22 @@
 Dolls are numbered in the order of their turns. In each tic, doll after doll becomes
 
     value[j] = bias[j] + sum of weight over the steps into j with value[src] >= threshold
+                       + sum of weight · height over the conveyors under j
 
-so a step to a later doll acts in the same tic, and a step to an earlier doll in the next. An input doll
-has no steps into it and stands where it was last written. No doll has a step to itself.
+so a step to a later doll acts in the same tic, and a step to an earlier doll in the next. A conveyor goes by
+the height that the dolls gave its floor a tic ago. An input doll has no steps into it and stands where it was
+last written. No doll has a step to itself.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from doomformer.arrays import Bools, Ints
+from doomformer.arrays import Bools, Floats, Ints
 
 LANE = 30_000
 """The most counts between the two ends of one doll's lane."""
@@ -23,6 +26,15 @@ PORTABLE_LANE = 5000
 """GZDoom cuts any longer move, so a map with a longer lane is for ViZDoom only."""
 BASE = 32
 """A value too wide for a lane is kept as digits in this base, one doll each."""
+GRAINS = 1 << 16
+"""A count of a doll on a conveyor is 3 · grain / GRAINS map units. A thrust is a whole number of units, so
+a step into that doll must weigh a multiple of GRAINS / grain."""
+MAX_CARRY = 2**25 - 2**12
+"""The most that the conveyors under a doll can move it in one tic, in counts times grain."""
+MAX_HEIGHT = 16_000
+"""Of a conveyor's floor, either way."""
+COLUMNS = "bias", "lo", "hi", "rest", "layer", "register", "grain", "stage"
+"""The fields of a netlist that have an entry a doll."""
 
 
 class Steps(NamedTuple):
@@ -68,12 +80,49 @@ class Steps(NamedTuple):
         places += marks
         return np.asarray(places)
 
-    def totals(self, values: Ints) -> Ints:
-        """What the steps add to each doll when the dolls have these values."""
+    def totals(self, values: Ints, size: int | None = None) -> Ints:
+        """What the steps add to each doll, or to each of `size` floors, when the dolls have these values."""
         fired = values[self.src] >= self.threshold
-        sums = np.zeros_like(values)
+        sums = np.zeros(values.size if size is None else size, np.int64)
         np.add.at(sums, self.dst[fired], self.weight[fired])
         return sums
+
+
+class Conveyors(NamedTuple):
+    """A matrix of conveyors. Dolls set the heights of floors, and a tic later those carry other dolls."""
+
+    lifts: Steps
+    """Their targets are floors: each adds its weight to a floor's height. They are merged."""
+    weights: sparse.csr_array
+    """A row a belt and a column a floor, in 32 bits. Each entry is one conveyor."""
+    riders: Ints
+    """The dolls that are carried."""
+    belts: Ints
+    """Each rider's belt. Several may ride one."""
+
+    @property
+    def floors(self) -> int:
+        return int(self.weights.shape[1])
+
+    def heights(self, values: Ints) -> Ints:
+        return self.lifts.totals(values, self.floors)
+
+    def carries(self, heights: Ints) -> Ints:
+        """What each rider gets. A belt's sum fits 32 bits, though its terms may wrap on the way."""
+        return np.asarray(self.weights @ heights.astype(np.int32), np.int64)[self.belts]
+
+    def renumbered(self, source: Ints, number: Ints) -> Self:
+        """Floors read doll `source[j]` in place of j. Rider j is now `number[j]`, or gone if that is -1."""
+        stays = number[self.riders] >= 0
+        rows, belts = np.unique(self.belts[stays], return_inverse=True)
+        weights, lifts = self.weights, self.lifts
+        if rows.size < weights.shape[0]:
+            weights = weights[rows]
+        if not (used := np.bincount(weights.indices, minlength=self.floors) > 0).all():
+            weights, lifts = weights[:, used], lifts.pick(used[lifts.dst])
+            lifts = lifts._replace(dst=(np.cumsum(used) - 1)[lifts.dst])
+        lifts = lifts._replace(src=source[lifts.src]).merged()
+        return type(self)(lifts, weights, number[self.riders[stays]], belts)
 
 
 def run_starts(*columns: Ints) -> Ints:
@@ -83,6 +132,11 @@ def run_starts(*columns: Ints) -> Ints:
     for column in columns:
         begins[1:] |= column[1:] != column[:-1]
     return np.flatnonzero(begins)
+
+
+def places_in_runs(column: Ints) -> Ints:
+    """For each row, how many equal ones stand right before it."""
+    return running_sums(np.ones_like(column), run_starts(column)) - 1
 
 
 def running_sums(terms: Ints, starts: Ints) -> Ints:
@@ -99,6 +153,9 @@ class Value:
     dolls: Ints
     lo: Ints
     hi: Ints
+    base: int = BASE
+    divisor: int = 1
+    """A doll on a conveyor stands at a finer sum, and its value is the last whole mark that it has passed."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -108,21 +165,21 @@ class Value:
         """The array, given the values of all dolls."""
         *lower, whole = values[self.dolls]
         for digit in reversed(lower):
-            whole = whole * BASE + digit
-        return np.asarray(whole)
+            whole = whole * self.base + digit
+        return np.asarray(whole if self.divisor == 1 else whole // self.divisor)
 
     def split(self, whole: Ints) -> Ints:
         """The digits of an array, laid out as `dolls` is. The top digit keeps the sign."""
         lower = []
         for _ in self.dolls[1:]:
-            whole, digit = np.divmod(whole, BASE)
+            whole, digit = np.divmod(whole, self.base)
             lower.append(digit)
         return np.array([*lower, whole])
 
 
 @dataclass(frozen=True, eq=False)
 class Netlist:
-    """See the module's docstring. The first five arrays have one entry a doll."""
+    """See the module's docstring. The `COLUMNS` have one entry a doll."""
 
     bias: Ints
     lo: Ints
@@ -132,11 +189,17 @@ class Netlist:
     """Where the dolls stand before the first tic. Registers stay there during it."""
     layer: Ints
     """An index into `layers`, for colours, cuts and messages."""
+    register: Bools
+    grain: Ints
+    """0 for a doll whose counts are whole map units. See `GRAINS`."""
+    stage: Ints
+    """How many tics after its inputs a doll has its value. It is 0 until `pipeline` has worked it out."""
     steps: Steps
     """Merged, and with lo[src] < threshold <= hi[src]."""
     layers: tuple[str, ...]
     inputs: Mapping[str, Value]
     values: Mapping[str, Value]
+    conveyors: tuple[Conveyors, ...] = ()
     stateful: bool = False
     tics: int = 1
     """From writing the inputs to reading the values."""
@@ -144,6 +207,20 @@ class Netlist:
     @property
     def size(self) -> int:
         return self.bias.size
+
+    @property
+    def units(self) -> Floats:
+        """The fewest map units that a count of each doll takes."""
+        return np.where(self.grain, 3 * self.grain / GRAINS, 1)
+
+    @property
+    def conveyor_count(self) -> int:
+        return sum(matrix.weights.nnz for matrix in self.conveyors)
+
+    @property
+    def pipelined(self) -> bool:
+        """Whether it can take new inputs in every tic."""
+        return self.tics == int(self.stage.max(initial=0)) + 1
 
     @cached_property
     def input_dolls(self) -> Ints:
@@ -163,9 +240,27 @@ class Netlist:
 
     def drift(self) -> Ints:
         """How far each doll is, at rest, from what its steps say. Only a register can be off."""
-        drift = self.bias + self.steps.totals(self.rest) - self.rest
+        drift = self.bias + self.steps.totals(self.rest) + self.carried(self.rest) - self.rest
         drift[self.input_dolls] = 0
         return drift
+
+    def carried(self, values: Ints) -> Ints:
+        """What the conveyors add to each doll in the tic after the dolls had these values."""
+        carried = np.zeros(self.size, np.int64)
+        for matrix in self.conveyors:
+            carried[matrix.riders] = matrix.carries(matrix.heights(values))
+        return carried
+
+    def columns(self, dolls: Ints) -> dict[str, Any]:
+        return {column: getattr(self, column)[dolls] for column in COLUMNS}
+
+    def with_dolls(self, like: Ints, **columns: Ints | int) -> Self:
+        """With more dolls at the end, which are like these but for the columns given."""
+        new = self.columns(like) | {name: np.broadcast_to(own, like.shape) for name, own in columns.items()}
+        longer: dict[str, Any] = {
+            name: np.append(getattr(self, name), new[name].astype(getattr(self, name).dtype)) for name in new
+        }
+        return replace(self, **longer)
 
     def describe(self, doll: int) -> str:
         return f"doll {doll} of {self.layers[self.layer[doll]]}"
@@ -177,12 +272,15 @@ class Netlist:
         source = number if stand_ins is None else number[stand_ins]
         steps = self.steps.pick(number[self.steps.dst] >= 0)
 
+        conveyors = [matrix.renumbered(source, number) for matrix in self.conveyors]
+
         def moved(named: Mapping[str, Value]) -> dict[str, Value]:
             return {name: replace(value, dolls=source[value.dolls]) for name, value in named.items()}
 
         return replace(
             self,
-            **{column: getattr(self, column)[dolls] for column in ("bias", "lo", "hi", "rest", "layer")},
+            **self.columns(dolls),
+            conveyors=tuple(matrix for matrix in conveyors if matrix.riders.size),
             steps=steps._replace(src=source[steps.src], dst=number[steps.dst]).merged(),
             inputs=moved(self.inputs),
             values=moved(self.values),
@@ -196,5 +294,12 @@ class Netlist:
             terms = "".join(f" {weight:+}[d{src}>={threshold}]" for src, threshold, _, weight in steps)
             formula = "input" if doll in self.input_dolls else f"{self.bias[doll]}{terms}"
             rows.append(f"d{doll} in {self.lo[doll]}..{self.hi[doll]} = {formula}")
+        for matrix in self.conveyors:
+            rows += [
+                f"floor {at} {rise:+}[d{src}>={mark}]"
+                for src, mark, at, rise in zip(*matrix.lifts, strict=True)
+            ]
+            belts = matrix.weights[matrix.belts].toarray().tolist()
+            rows += [f"d{rider} rides {belt}" for rider, belt in zip(matrix.riders, belts, strict=True)]
         rows += [f"{name} = {value.dolls.tolist()}" for name, value in self.values.items()]
         return "\n".join(rows)

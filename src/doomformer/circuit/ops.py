@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from doomformer.arrays import Ints
 from doomformer.circuit import wide
+from doomformer.circuit.conveyors import Sums
+from doomformer.circuit.floors import STRIDE
 from doomformer.circuit.lanes import fits, hold, hold_sums, mark_lanes, tabulate
 from doomformer.circuit.netlist import BASE
 from doomformer.circuit.signal import Signal, check_magnitude, concatenate, constants, stack
@@ -53,7 +55,7 @@ def table(x: Signal, function: Callable[..., ArrayLike], *parameters: ArrayLike)
     return tabulate(x, apply)
 
 
-def staircase(x: Signal, thresholds: ArrayLike, rises: ArrayLike = 1) -> Signal:
+def staircase(x: Signal | Sums, thresholds: ArrayLike, rises: ArrayLike = 1) -> Signal:
     """The sum of `rises` over the `thresholds` that `x` reaches, for a signal of any width.
 
     The last axis of both runs over one staircase, in any order; the others broadcast with `x`.
@@ -61,9 +63,13 @@ def staircase(x: Signal, thresholds: ArrayLike, rises: ArrayLike = 1) -> Signal:
     shape = np.broadcast_shapes((*x.shape, 1), np.shape(thresholds), np.shape(rises))
     x.wiring.check_room(math.prod(shape), "thresholds")
     if not shape[-1]:
-        return x.lift(np.zeros(shape[:-1], np.int64))
+        return Signal.constant(x.wiring, np.zeros(shape[:-1], np.int64))
     thresholds, rises = constants(thresholds), constants(rises)
     check_magnitude(float(np.abs(rises).max()) * shape[-1])
+    if isinstance(x, Sums):
+        return x.staircase(*np.broadcast_arrays(thresholds, rises, np.empty(shape, bool))[:2])
+    if shape[:-1] == x.shape and _is_a_slope(x, thresholds, rises):
+        return (x - int(thresholds.min()) + 1) * int(rises.flat[0])
     if shape[:-1] != x.shape and fits(x):
         hold(x)
     x = x.broadcast_to(shape[:-1])
@@ -73,7 +79,7 @@ def staircase(x: Signal, thresholds: ArrayLike, rises: ArrayLike = 1) -> Signal:
         return (wide.reaches(x, marks) * rises).sum(-1)
     x = hold_sums(wide.squeeze(x, lo, hi))
     if np.all(x.doll >= 0):
-        return mark_lanes(x, marks, np.broadcast_to(rises, shape))
+        return mark_lanes(x.wiring, x.doll, x.lo, x.hi, marks, np.broadcast_to(rises, shape))
 
     # One sorted list serves every element, each in a stretch of its own.
     stretch = int((hi - lo).max(initial=0)) + 1
@@ -89,6 +95,14 @@ def staircase(x: Signal, thresholds: ArrayLike, rises: ArrayLike = 1) -> Signal:
         return height
 
     return tabulate(x, climb)
+
+
+def _is_a_slope(x: Signal, thresholds: Ints, rises: Ints) -> bool:
+    """Whether it rises at every count of a value that is kept as digits, and so needs no doll."""
+    if thresholds.ndim != 1 or thresholds.size <= STRIDE or np.ptp(rises) or np.any(x.doll >= 0):
+        return False
+    covers = np.all((thresholds.min() - 1 <= x.lo) & (x.hi <= thresholds.max()))
+    return bool(covers and np.all(np.diff(np.sort(thresholds)) == 1) and x.weights.nnz <= 4 * x.size)
 
 
 def at_least(x: Signal, threshold: ArrayLike) -> Signal:

@@ -10,15 +10,18 @@ from scipy.sparse.csgraph import breadth_first_order
 from doomformer.circuit.netlist import Netlist, run_starts
 
 
-def merge_duplicates(netlist: Netlist, registers: int) -> Netlist:
-    """Keep one of the dolls that have the same bias, lane and steps. The first dolls are the registers."""
+def merge_duplicates(netlist: Netlist) -> Netlist:
+    """Keep one of the dolls that have the same bias, lane, belt and steps."""
     steps = netlist.steps
     bounds = np.searchsorted(steps.dst, np.arange(netlist.size + 1)).tolist()
-    lanes = np.column_stack([netlist.bias, netlist.lo, netlist.hi])
+    belts = np.zeros((2, netlist.size), np.int64)
+    for number, matrix in enumerate(netlist.conveyors, 1):
+        belts[0, matrix.riders], belts[1, matrix.riders] = number, matrix.belts
+    lanes = np.column_stack([netlist.bias, netlist.lo, netlist.hi, *belts])
     rises = np.column_stack([steps.threshold, steps.weight])
     stand_ins = np.arange(netlist.size)
     first: dict[tuple[bytes, bytes, bytes], int] = {}
-    for doll in range(registers + netlist.input_dolls.size, netlist.size):
+    for doll in range(int(netlist.register.sum()) + netlist.input_dolls.size, netlist.size):
         own = slice(bounds[doll], bounds[doll + 1])
         formula = lanes[doll].tobytes(), stand_ins[steps.src[own]].tobytes(), rises[own].tobytes()
         stand_ins[doll] = first.setdefault(formula, doll)
@@ -32,9 +35,15 @@ def drop_dead(netlist: Netlist) -> Netlist:
     wanted = np.concatenate(
         [netlist.input_dolls, *(value.dolls.ravel() for value in netlist.values.values())]
     )
-    edges = np.append(steps.dst, np.full_like(wanted, root)), np.append(steps.src, wanted)
-    needs = sparse.csr_array((np.ones(edges[0].size), edges), shape=(root + 1, root + 1))
-    kept = np.sort(breadth_first_order(needs, root, return_predecessors=False))[:-1]
+    edges, nodes = [(steps.dst, steps.src), (np.full_like(wanted, root), wanted)], root + 1
+    for matrix in netlist.conveyors:
+        edges += [(matrix.riders, np.full_like(matrix.riders, nodes))]
+        edges += [(np.full_like(matrix.lifts.src, nodes), matrix.lifts.src)]
+        nodes += 1
+    readers, sources = map(np.concatenate, zip(*edges, strict=True))
+    needs = sparse.csr_array((np.ones(readers.size), (readers, sources)), shape=(nodes, nodes))
+    reached = np.sort(breadth_first_order(needs, root, return_predecessors=False))
+    kept = reached[reached < root]
     return netlist if kept.size == netlist.size else netlist.keep(kept)
 
 

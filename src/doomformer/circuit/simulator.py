@@ -50,10 +50,11 @@ class Simulator:
         values[self.netlist.input_dolls] = input_digits
         for stage in self._stages:
             values[stage.dolls] += stage(values)
+        self._carried = self.netlist.bias
         if self._feedback:
-            self._carried = self.netlist.bias + self._feedback(values)
-        else:
-            self._carried = self.netlist.bias
+            self._carried = self._carried + self._feedback(values)
+        if self.netlist.conveyors:
+            self._carried = self._carried + self.netlist.carried(values)
         self.values = values
         return values
 
@@ -65,11 +66,11 @@ class Simulator:
         return self.values
 
 
-def one_tic_on(netlist: Netlist, dolls: Ints) -> Ints:
-    """The dolls a tic after they had these values, if the inputs stay: the registers have moved on."""
+def one_pass_on(netlist: Netlist, dolls: Ints) -> Ints:
+    """The dolls a pass after they had these values, if the inputs stay: the registers have moved on."""
     simulator, inputs = Simulator(replace(netlist, rest=dolls)), dolls[netlist.input_dolls]
     simulator.tic(inputs)  # in a first tic the registers stand still
-    return simulator.tic(inputs)
+    return [simulator.tic(inputs) for _ in range(netlist.tics)][-1]
 
 
 def independent_runs(size: int, src: Ints, dst: Ints) -> list[int]:

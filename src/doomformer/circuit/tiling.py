@@ -3,6 +3,8 @@
 Every step lies in the tile of its target, so cutting repeats no line. A source in another tile is an input
 there. Registers are inputs too: a doll works out the next value, and the host copies that back when the tic
 is over. A tile thus has no state of its own, and tiles that are alike can take turns in one game.
+
+A matrix of conveyors that is cut from its readers hands them its riders' places, fractions and all.
 """
 
 import hashlib
@@ -13,7 +15,8 @@ import numpy as np
 
 from doomformer.arrays import Bools, Ints
 from doomformer.circuit.cuts import assign_tiles, tile_limit
-from doomformer.circuit.netlist import Netlist, Steps, Value, run_starts, running_sums
+from doomformer.circuit.netlist import Conveyors, Netlist, Steps, Value, places_in_runs
+from doomformer.circuit.pipeline import pipeline, stages
 from doomformer.circuit.simulator import Simulator
 
 _LONG_LANE = 64
@@ -26,9 +29,9 @@ class Tile:
     part: int
     """An index into `Tiling.parts`."""
     reads: Ints
-    """The dolls of the whole circuit that are copied to the part's inputs, which are its first dolls."""
+    """The dolls of the whole circuit that are copied to the part's inputs."""
     writes: Ints
-    """The dolls of the whole circuit that the part's other dolls are."""
+    """The dolls of the whole circuit that the part's value "own" holds."""
     after: tuple[int, ...]
     """The earlier tiles that it reads."""
 
@@ -47,16 +50,19 @@ class Tiling:
 
 
 def partition(netlist: Netlist, limit: int | None = None) -> Tiling:
-    """Cut a netlist of one tic a pass into tiles that weigh about `limit` steps or less."""
-    steps = netlist.steps
-    registers = np.union1d(steps.dst[steps.src > steps.dst], np.flatnonzero(netlist.drift()))
+    """Cut a netlist, whose steps lead backwards only into registers, into tiles of about `limit` steps."""
+    netlist, (registers,) = replace(netlist, stage=stages(netlist)), netlist.register.nonzero()
     following = netlist.size + np.arange(registers.size)
     whole = _without_feedback(netlist, registers)
     held = np.isin(np.arange(whole.size), np.append(registers, netlist.input_dolls))
-    whole, owner = _with_short_copies(whole, assign_tiles(whole, held, limit or tile_limit(steps.size)))
+    whole, owner = _with_short_copies(
+        whole, assign_tiles(whole, held, limit or tile_limit(netlist.steps.size))
+    )
 
     # What nothing reads still gets a doll, since it may be a named value.
     unread = held & (np.bincount(whole.steps.src, minlength=whole.size)[: held.size] == 0)
+    for matrix in whole.conveyors:
+        unread[matrix.lifts.src[matrix.lifts.src < held.size]] = False
     by_tile = np.argsort(owner[whole.steps.dst], kind="stable")
     bounds = np.searchsorted(owner[whole.steps.dst[by_tile]], np.arange(max(owner.max(), 0) + 2))
     tiles: list[Tile] = []
@@ -65,30 +71,34 @@ def partition(netlist: Netlist, limit: int | None = None) -> Tiling:
         own = whole.steps.pick(by_tile[bounds[index] : bounds[index + 1]])
         wanted = np.zeros(whole.size, bool)
         wanted[own.src] = True
+        every = np.arange(whole.size)
+        matrices = [
+            matrix.renumbered(every, np.where(owner == index, every, -1))
+            for matrix in whole.conveyors
+            if index in owner[matrix.riders]
+        ]
+        for matrix in matrices:
+            wanted[matrix.lifts.src] = True
         wanted[: held.size] |= unread & (index == 0)
         reads, writes = np.flatnonzero(wanted & (owner != index)), np.flatnonzero(owner == index)
-        part = _part(whole, own, reads, writes)
+        part = _part(whole, own, matrices, reads, writes)
         number, _ = parts.setdefault(_digest(part), (len(parts), part))
         tiles.append(Tile(number, reads, writes, tuple(np.setdiff1d(owner[reads], [-1]).tolist())))
     distinct = [part for _, part in parts.values()]
     return Tiling(tiles, distinct, whole.rest, netlist.input_dolls, registers, following)
 
 
-def simulate(tiling: Tiling, input_digits: Iterable[Ints]) -> Iterator[Ints]:
-    """What the tiles mean, in NumPy: the value of every doll after each pass."""
+def simulate(tiling: Tiling, input_digits: Iterable[Ints]) -> Iterator[tuple[Ints, list[Ints]]]:
+    """What the tiles mean, in NumPy: after each pass, the dolls of the whole circuit and of each tile."""
     simulators = [Simulator(part) for part in tiling.parts]
     values = tiling.rest.copy()
     for digits in input_digits:
-        values[tiling.inputs] = digits
+        values[tiling.inputs], turns = digits, []
         for tile in tiling.tiles:
-            values[tile.writes] = simulators[tile.part].tic(values[tile.reads])[tile.reads.size :]
-        yield values.copy()
+            turns.append(simulators[tile.part].run(values[tile.reads]))
+            values[tile.writes] = tiling.parts[tile.part].values["own"].read(turns[-1])
+        yield values.copy(), turns
         values[tiling.registers] = values[tiling.following]
-
-
-def _with_dolls(netlist: Netlist, steps: Steps, **columns: Ints) -> Netlist:
-    longer = {name: np.append(getattr(netlist, name), column) for name, column in columns.items()}
-    return replace(netlist, steps=steps, **longer)  # type: ignore[arg-type]
 
 
 def _without_feedback(netlist: Netlist, registers: Ints) -> Netlist:
@@ -98,12 +108,8 @@ def _without_feedback(netlist: Netlist, registers: Ints) -> Netlist:
     steps, fed = netlist.steps, np.isin(netlist.steps.dst, registers)
     back = steps.pick(fed)
     ahead = back._replace(dst=netlist.size + np.searchsorted(registers, back.dst))
-    return _with_dolls(
-        netlist,
-        Steps.join([steps.pick(~fed), ahead]),
-        rest=(netlist.rest + netlist.drift())[registers],
-        **{name: getattr(netlist, name)[registers] for name in ("bias", "lo", "hi", "layer")},
-    )
+    extended = netlist.with_dolls(registers, rest=(netlist.rest + netlist.drift())[registers], register=0)
+    return replace(extended, steps=Steps.join([steps.pick(~fed), ahead]))
 
 
 def _with_short_copies(netlist: Netlist, owner: Ints) -> tuple[Netlist, Ints]:
@@ -113,7 +119,9 @@ def _with_short_copies(netlist: Netlist, owner: Ints) -> tuple[Netlist, Ints]:
     none, since those thresholds would tell them apart.
     """
     steps, span = netlist.steps, netlist.hi - netlist.lo
-    long: Bools = (span > _LONG_LANE) & (owner >= 0) & ~_has_twins(netlist, owner)[owner]
+    long: Bools = (
+        (span > _LONG_LANE) & (owner >= 0) & (netlist.grain == 0) & ~_has_twins(netlist, owner)[owner]
+    )
     rows = np.flatnonzero(long[steps.src] & (owner[steps.src] != owner[steps.dst]))
     start = np.cumsum(span * long) - span * long - netlist.lo - 1
     place = start[steps.src[rows]] + steps.threshold[rows]
@@ -129,17 +137,10 @@ def _with_short_copies(netlist: Netlist, owner: Ints) -> tuple[Netlist, Ints]:
     counting = marks._replace(dst=counter[marks.src], weight=ones).pick(short[marks.src])
     moved = short[steps.src[rows]]
     rows, src, threshold = rows[moved], steps.src.copy(), steps.threshold.copy()
-    src[rows], threshold[rows] = counter[src[rows]], running_sums(ones, run_starts(marks.src))[mark[moved]]
-    zeros = np.zeros(short.sum(), np.int64)
-    extended = _with_dolls(
-        netlist,
-        Steps.join([steps._replace(src=src, threshold=threshold), counting]),
-        bias=zeros,
-        lo=zeros,
-        hi=counts[short],
-        rest=counting.totals(np.append(netlist.rest, zeros))[netlist.size :],
-        layer=netlist.layer[short],
-    )
+    src[rows], threshold[rows] = counter[src[rows]], places_in_runs(marks.src)[mark[moved]] + 1
+    rest = counting.totals(netlist.rest, netlist.size + short.sum())[netlist.size :]
+    extended = netlist.with_dolls(np.flatnonzero(short), bias=0, lo=0, hi=counts[short], rest=rest)
+    extended = replace(extended, steps=Steps.join([steps._replace(src=src, threshold=threshold), counting]))
     return extended, np.append(owner, owner[short])
 
 
@@ -152,26 +153,29 @@ def _has_twins(netlist: Netlist, owner: Ints) -> Bools:
     return np.roll(sizes[kind] > 1, -1)
 
 
-def _part(whole: Netlist, steps: Steps, reads: Ints, writes: Ints) -> Netlist:
+def _part(whole: Netlist, steps: Steps, matrices: list[Conveyors], reads: Ints, writes: Ints) -> Netlist:
     dolls = np.append(reads, writes)
     number = np.empty(whole.size, np.int64)
     number[dolls] = np.arange(dolls.size)
-    return Netlist(
-        bias=np.append(whole.lo[reads], whole.bias[writes]),
-        lo=whole.lo[dolls],
-        hi=whole.hi[dolls],
-        rest=whole.rest[dolls],
-        layer=whole.layer[dolls],
+    columns = whole.columns(dolls)
+    columns["bias"][: reads.size], columns["register"][:], columns["stage"][:] = whole.lo[reads], False, 0
+    part = Netlist(
+        **columns,
         steps=steps._replace(src=number[steps.src], dst=number[steps.dst]).merged(),
+        conveyors=tuple(matrix.renumbered(number, number) for matrix in matrices),
         layers=whole.layers,
-        inputs={"copies": Value(np.arange(reads.size)[None], whole.lo[reads], whole.hi[reads])},
-        values={},
+        inputs={"copies": Value(number[reads][None], whole.lo[reads], whole.hi[reads])},
+        values={"own": Value(number[writes][None], whole.lo[writes], whole.hi[writes])},
     )
+    return pipeline(part)
 
 
 def _digest(part: Netlist) -> bytes:
     """Of what the part computes. Where it rests makes no difference once its inputs are written."""
     content = hashlib.sha256(b"%d %d" % (part.size, part.input_dolls.size))
-    for column in (part.bias, part.lo, part.hi, *part.steps):
+    columns = [part.bias, part.lo, part.hi, part.grain, part.input_dolls, *part.steps]
+    for lifts, weights, riders, belts in part.conveyors:
+        columns += [*lifts, weights.data, weights.indices, weights.indptr, riders, belts]
+    for column in columns:
         content.update(column.data)
     return content.digest()

@@ -42,9 +42,9 @@ def _split_weights(signal: Signal, divisor: int, span: int) -> tuple[Signal, Sig
     )
 
 
-def digit_count(lo: Ints, hi: Ints, span: int) -> int:
+def digit_count(lo: Ints, hi: Ints, span: int, base: int = BASE) -> int:
     """How many digits it takes until the top one spans at most `span` counts."""
-    return 1 if np.all(hi - lo <= span) else 1 + digit_count(lo // BASE, hi // BASE, span)
+    return 1 if np.all(hi - lo <= span) else 1 + digit_count(lo // base, hi // base, span, base)
 
 
 def digits(signal: Signal, count: int) -> list[Signal]:

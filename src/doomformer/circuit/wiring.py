@@ -5,15 +5,19 @@ fed from it; then each threshold becomes one step. Sums of taps stay factored un
 what keeps building cheap and lets a much-used tap be re-encoded.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
 from doomformer.arrays import Ints, ranges
-from doomformer.circuit.netlist import Steps, run_starts
+from doomformer.circuit.netlist import Conveyors, Steps, run_starts
 from doomformer.errors import RangeError
 from doomformer.machine import own_memory
 
 MAX_STEPS = 30_000_000
+CONVEYORS_A_STEP = 6
+"""So many take the memory of one step, in the compiler and in the engine."""
 _BYTES_A_STEP = 220
 """What the compiler takes at its peak."""
 
@@ -42,7 +46,11 @@ class Wiring:
     def __init__(self, reencode: bool) -> None:
         self.reencode = reencode
         self.layers = ["inputs"]
-        self.dolls = _Table("bias", "lo", "hi", "layer")
+        self.dolls = _Table("bias", "lo", "hi", "layer", "belt")
+        self.belts = _Table("grain")
+        """Of all matrices, end to end. A doll's "belt" is an index into this, or -1."""
+        self.matrices: list[tuple[Steps, sparse.csr_array]] = []
+        """The lifts and the weights of each matrix of conveyors."""
         self.steps: list[Steps] = []
         self.taps = _Table("doll", "start", "count", "first_bit", "bits", "unit", "floor")
         """The last four say how bits.py has re-encoded a tap; `bits` is 0 until it has."""
@@ -57,12 +65,25 @@ class Wiring:
         if count * each > self._room:
             limit = "the compiler takes" if self._room == MAX_STEPS else "the free memory holds"
             raise RangeError(
-                f"the circuit needs {count:,} {what} by {self.layers[-1]}, and {limit} "
+                f"at {self.layers[-1]!r} the circuit needs {count:,} {what}, and {limit} "
                 f"{self._room // each:,}; use fewer or narrower values"
             )
 
-    def add_dolls(self, bias: Ints, lo: Ints, hi: Ints) -> Ints:
-        return self.dolls.extend(bias.size, bias=bias, lo=lo, hi=hi, layer=len(self.layers) - 1)
+    def add_dolls(self, bias: Ints, lo: Ints, hi: Ints, belt: Ints | int = -1) -> Ints:
+        return self.dolls.extend(bias.size, bias=bias, lo=lo, hi=hi, layer=len(self.layers) - 1, belt=belt)
+
+    def add_belts(self, lifts: Steps, weights: sparse.csr_array, grain: Ints | int = 1) -> Ints:
+        self._step_count += weights.nnz // CONVEYORS_A_STEP
+        self.check_room(self._step_count)
+        self.matrices.append((lifts, weights))
+        return self.belts.extend(weights.shape[0], grain=grain)
+
+    def conveyors(self) -> Iterator[Conveyors]:
+        first, belt = 0, self.dolls["belt"]
+        for lifts, weights in self.matrices:
+            (riders,) = ((belt >= first) & (belt < first + weights.shape[0])).nonzero()
+            yield Conveyors(lifts, weights, riders, belt[riders] - first)
+            first += weights.shape[0]
 
     def feed(self, dolls: Ints, steps: Steps) -> None:
         """Lay steps whose targets count from 0 into these dolls."""

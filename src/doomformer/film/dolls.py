@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from doomformer.arrays import Bools, Ints
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.engine import camera
 from doomformer.errors import InputError
 from doomformer.files import PathLike
@@ -62,13 +62,14 @@ def record(
     *,
     view: View = "gallery",
     slow: bool = True,
+    weights: Weights = "auto",
     speed: float | None = None,
     caption: Callable[[Moment], str] = usual_caption,
     inset: Callable[[Ints], Image.Image] | None = None,
 ) -> Values:
     """Film a pass for each input, in a map and a game of their own, and give the checked values.
 
-    `slow` runs a layer a tic, as opt 0 does; otherwise a pass is one tic. `speed` 1 is the game's own.
+    `slow` runs a layer a tic, as opt 0 does; otherwise only conveyors take tics. `speed` 1 is the game's own.
     `inset` makes a picture of an input, for the corner.
     """
     if view not in get_args(View):
@@ -77,7 +78,7 @@ def record(
     check_film(path)
     if not len(rows := np.atleast_2d(net.check(inputs))):
         raise InputError("a film needs a pass to show; give at least one input")
-    level = build_level(net.netlist(0 if slow else DEFAULT_OPT), False, partial(crane, view=view))
+    level = build_level(net.netlist(0 if slow else DEFAULT_OPT, weights), False, partial(crane, view=view))
     netlist, crew, passes = level.netlist, _Crew(level, view), []
     with open_reel(path, SIZE) as reel, Brain(net, level) as brain, brain.observed_by(crew):
         for index, row in enumerate(rows):

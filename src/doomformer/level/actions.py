@@ -187,7 +187,7 @@ def _lift(world: "World", sector: Sector, name: str, source: Source, table: Tabl
     script, height = world.every_tic(), world.gauge(source, table=table)
     with script.if_(acs.get_sector_floor_z(sector.tag) >> 16 != height):
         script.special(Special.FLOOR_MOVE_TO_VALUE, sector.tag, _AT_ONCE, height)
-    world.site.change(sector, floor=int(table(world.netlist.rest[source.dolls])[0]))
+    world.site.change(sector, floor=int(table(world.netlist.rest[source.dolls] // source.divisor)[0]))
     world.mirrors.append(Mirror.of("floor", sector.tag, source, table))
 
 

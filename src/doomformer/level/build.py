@@ -9,11 +9,14 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist
+from doomformer.circuit.pipeline import pipeline
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike, atomic
 from doomformer.level import boot, engines, port, scenery
+from doomformer.level.conveyors import lay_conveyors
 from doomformer.level.mirrors import Mirror, add_report
 from doomformer.level.placement import BLOCK, Placement, place
+from doomformer.level.sharing import share
 from doomformer.level.site import Site
 from doomformer.level.tids import allocate_tids
 from doomformer.level.triggers import Triggers, lay_steps
@@ -26,7 +29,9 @@ from doomformer.wad.udmf import TextMap
 MAX_LINES = 11_000_000
 """Their text fills the 2 GB of a WAD."""
 _TINY = 32
-_MAPINFO = b'map MAP01 "Doomformer" { sky1 = "SKY1" nocrouch }\n'
+_MAPINFO = b'map MAP01 "Doomformer" { sky1 = "SKY1" nocrouch%b }\n'
+_EXACT_LINES = b" compat_pointonline = 1"
+"""Without this the engine tells the sides of a line apart only to a fraction of a unit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,7 @@ class Level:
     netlist: Netlist
     placement: Placement
     tids: Ints
+    """Each doll's own. Those that share one take it when the map has booted."""
     textmap: TextMap
     nodes: Nodes
     behavior: bytes
@@ -56,10 +62,14 @@ class Level:
     def lines(self) -> int:
         return self.textmap.count("linedef")
 
+    @property
+    def mapinfo(self) -> bytes:
+        return _MAPINFO % (_EXACT_LINES if self.netlist.grain.any() else b"")
+
     @cached_property
     def digest(self) -> str:
         """A hash of everything in the WAD, much quicker than writing it."""
-        parts = [self.textmap.digest().encode(), *self.nodes, self.behavior, _MAPINFO]
+        parts = [self.textmap.digest().encode(), *self.nodes, self.behavior, self.mapinfo]
         parts += [lump for _, lump in self.lumps]
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
@@ -73,7 +83,7 @@ class Level:
                     ("ZNODES", self.nodes),
                     ("BEHAVIOR", self.behavior),
                     ("ENDMAP", b""),
-                    ("MAPINFO", _MAPINFO),
+                    ("MAPINFO", self.mapinfo),
                     *self.lumps,
                 ],
             )
@@ -82,7 +92,8 @@ class Level:
 def build_level(
     netlist: Netlist, tuned: bool, builder: WorldBuilder | None = None, actions: Actions | None = None
 ) -> Level:
-    if (lines := 2 * netlist.steps.size + netlist.size) > MAX_LINES:
+    netlist = pipeline(netlist)
+    if (lines := 2 * share(netlist, tuned).steps(netlist).size + netlist.size) > MAX_LINES:
         raise RangeError(
             f"the net needs {lines:,} lines and a map holds {MAX_LINES:,}; use fewer weights or thresholds"
         )
@@ -94,9 +105,9 @@ def build_level(
     floors = scenery.paint_arena(site, netlist, placement)
     floor = floors[0]
     boot.paint_booth(site, placement, floor)
-    port.add_scripts(scripts, tids, netlist.input_dolls)
+    port.add_scripts(scripts, tids, netlist)
     world = World(netlist, placement, tids, site, scripts)
-    engines.add_settings_alarm(scripts)
+    engines.add_settings_alarm(scripts, netlist)
     if has_world:
         _furnish(world, builder, actions)
     if builder is None:
@@ -107,6 +118,8 @@ def build_level(
 
     boot.lay_dolls(textmap, floors, netlist, placement, tids)
     lay_steps(Triggers(textmap, floor), netlist, placement, tids)
+    if netlist.conveyors:
+        lay_conveyors(textmap, netlist, placement, floor, boot.shelf(placement))
     world.taps.lay(Triggers(textmap, floor))
     _lay_gauges(textmap, world)
     # The last player start is the real player.

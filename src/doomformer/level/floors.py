@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw
 
-from doomformer.arrays import Ints
+from doomformer.arrays import Floats, Ints
 from doomformer.circuit import Netlist
 from doomformer.level import art
 from doomformer.level.placement import LABEL, Placement
@@ -37,7 +37,7 @@ class _Canvas:
         self.texels[:, self.column(np.arange(0, width, 128))] = _SEAM
         self.texels[self.row(np.arange(north, 0, -128))] = _SEAM
 
-    def column(self, x: Ints | float) -> Ints:
+    def column(self, x: Ints | Floats | float) -> Ints:
         return np.multiply(x, self.across).astype(np.int64).clip(0, self.texels.shape[1] - 1)
 
     def row(self, y: Ints | float) -> Ints:
@@ -72,7 +72,7 @@ def floor_picture(netlist: Netlist, placement: Placement, on_display: bool) -> I
 
     steps = netlist.steps.pick(here[netlist.steps.src])
     stripes = np.zeros(canvas.texels.shape, np.uint8)
-    x = placement.x(steps.src, steps.threshold) - placement.scale[steps.src] // 2
+    x = placement.x(steps.src, steps.threshold) - placement.scale[steps.src] / 2
     stripes[top[steps.src], canvas.column(x)] = colours[steps.src] + 1
     rows, columns = stripes.nonzero()
     for down, across in np.ndindex(round(2 * half * canvas.down) + 1, max(round(2 * canvas.across), 1)):

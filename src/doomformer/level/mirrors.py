@@ -22,11 +22,12 @@ class Mirror(NamedTuple):
     lo: int
     levels: list[int]
     """One for each value of the doll, from `lo` on."""
+    divisor: int
 
     @classmethod
     def of(cls, kind: Literal["light", "floor"], tag: int, source: Source, table: Table) -> Self:
         doll, lo, hi = (int(column[0]) for column in (source.dolls, source.lo, source.hi))
-        return cls(kind, tag, source.label, doll, lo, table(np.arange(lo, hi + 1)).tolist())
+        return cls(kind, tag, source.label, doll, lo, table(np.arange(lo, hi + 1)).tolist(), source.divisor)
 
 
 def add_report(module: acs.Module, mirrors: Sequence[Mirror]) -> None:
@@ -49,7 +50,9 @@ def wrong_mirrors(
         raise EngineError("the level did not report its lights and floors; build it again with this world")
     wrong = []
     for mirror, level in zip(mirrors, map(int, found), strict=True):
-        wanted = mirror.levels[(now if mirror.kind == "light" else before)[mirror.doll] - mirror.lo]
+        wanted = mirror.levels[
+            (now if mirror.kind == "light" else before)[mirror.doll] // mirror.divisor - mirror.lo
+        ]
         if level != wanted:
             wrong.append(Mismatch(f"the {mirror.kind} of {mirror.label}", level, wanted))
     return wrong

@@ -1,14 +1,16 @@
 """Both ends of the host's port: the scripts that write the input dolls and dump all dolls, and their codes.
 
-They only move data. A write thrusts input dolls by amounts that the host names; a dump logs positions.
+They only move data. A write moves input dolls by amounts that the host names; a dump logs positions.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.circuit import Netlist
 from doomformer.errors import EngineError
 from doomformer.wad import acs
 from doomformer.wad.specials import Special
@@ -17,22 +19,31 @@ LINK, WRITE, DUMP = 901, 902, 903
 UNIT = 1 << 16
 """One map unit, in the fixed point of a dump."""
 
-_BATCH = 256
+BATCH = 256
 """Dolls or changes to a script call, since the engine ends a script that runs too long."""
 _PADDING = 0x10000000
 """Added to a coordinate, it makes exactly eight hex digits."""
-# A change is an input's number and a move, each four characters from "<" to "[", none special to the console.
-_ZERO, _DIGITS, _BITS = ord("<"), 4, 5
-_MOVE_OFFSET = 1 << 19
-_SHIFTS = _BITS * np.arange(_DIGITS)
+# A change is an input's number and a move, in characters from "<" to "[", none special to the console.
+_ZERO, _BITS, _NUMBER_DIGITS = ord("<"), 5, 4
 _CVAR = "df_changes"
 
 
-def add_scripts(module: acs.Module, tids: Ints, inputs: Ints) -> None:
+class _Code(NamedTuple):
+    """How a move is written: as so many characters, that stand for its fixed-point value from a bit on."""
+
+    digits: int
+    lowest_bit: int
+
+    @classmethod
+    def of(cls, netlist: Netlist) -> Self:
+        return cls(7, 0) if netlist.grain[netlist.input_dolls].any() else cls(4, 16)
+
+
+def add_scripts(module: acs.Module, tids: Ints, netlist: Netlist) -> None:
     all_tids = module.array(tids.tolist())
     _add_link(module, all_tids)
     _add_dump(module, all_tids)
-    _add_write(module, module.array(tids[inputs].tolist()))
+    _add_write(module, module.array(tids[netlist.input_dolls].tolist()), _Code.of(netlist))
 
 
 def _add_link(module: acs.Module, tids: acs.Array) -> None:
@@ -56,18 +67,20 @@ def _add_dump(module: acs.Module, tids: acs.Array) -> None:
     dump.log("end ", stamp)
 
 
-def _add_write(module: acs.Module, input_tids: acs.Array) -> None:
+def _add_write(module: acs.Module, input_tids: acs.Array, code: _Code) -> None:
     script = module.script(args=2, number=WRITE)
     batch, length = script.args
     text, at = script.local(acs.get_cvar_string(acs.string(_CVAR, batch))), script.local()
 
-    def field(start: int) -> acs.Expr:
-        first, *rest = (acs.get_char(text, at + (start + k)) << _BITS * k for k in range(_DIGITS))
-        return sum(rest, first) - int((_ZERO << _SHIFTS).sum())
+    def field(start: int, digits: int, lowest_bit: int = 0) -> acs.Expr:
+        shifts = [shift for k in range(digits) if (shift := lowest_bit + _BITS * k) < 32]
+        first, *rest = (acs.get_char(text, at + (start + k)) << shift for k, shift in enumerate(shifts))
+        return sum(rest, first) - int(np.int64(sum(_ZERO << shift for shift in shifts)).astype(np.int32))
 
     with script.while_(at < length):
-        script.special(Special.THRUST_THING, 0, field(_DIGITS) - _MOVE_OFFSET, 1, input_tids[field(0)])
-        script.set(at, at + 2 * _DIGITS)
+        move = field(_NUMBER_DIGITS, *code)
+        script.do(acs.set_actor_velocity(input_tids[field(0, _NUMBER_DIGITS)], move, 0, 0))
+        script.set(at, at + (_NUMBER_DIGITS + code.digits))
 
 
 @contextmanager
@@ -77,19 +90,24 @@ def _batches(
     """A script with a range as its arguments, which `caller` runs over all of range(count)."""
     script = module.script(args=2)
     yield script, script.args[0], script.args[1]
-    for first in range(0, count, _BATCH):
-        caller.special(Special.ACS_EXECUTE_WITH_RESULT, script.number, first, min(first + _BATCH, count))
+    for first in range(0, count, BATCH):
+        caller.special(Special.ACS_EXECUTE_WITH_RESULT, script.number, first, min(first + BATCH, count))
 
 
 def link_command() -> bytes:
     return b"special %d %d" % (Special.ACS_EXECUTE_WITH_RESULT, LINK)
 
 
-def write_commands(inputs: Ints, moves: Ints) -> bytes:
-    """Console commands that move these inputs, by their number, before the dolls' turns of the next tic."""
-    fields = np.array([inputs, moves + _MOVE_OFFSET]).T
-    text = ((fields[..., None] >> _SHIFTS & (1 << _BITS) - 1) + _ZERO).astype(np.uint8).tobytes()
-    size = _BATCH * 2 * _DIGITS
+def write_commands(netlist: Netlist, inputs: Ints, moves: Ints) -> bytes:
+    """Console commands that move these inputs, by their number, before the dolls' turns of the next tic.
+
+    The moves are in fixed point.
+    """
+    digits, lowest_bit = _Code.of(netlist)
+    numbers = inputs[:, None] >> _BITS * np.arange(_NUMBER_DIGITS)
+    fields = np.hstack([numbers, moves[:, None] >> lowest_bit + _BITS * np.arange(digits)])
+    text = ((fields & (1 << _BITS) - 1) + _ZERO).astype(np.uint8).tobytes()
+    size = BATCH * fields.shape[1]
     parts = (text[start : start + size] for start in range(0, len(text), size))
     return b"\n".join(
         b"set %b%d %b;special %d %d %d %d"
@@ -107,7 +125,7 @@ def read_dump(log: bytes, stamp: int, tic: int, count: int) -> Ints:
             f"the level gave no dump of {count:,} dolls for tic {tic}, or a stale one: it has ended or was "
             "not built for this net and opt; build it again"
         )
-    if not ended or len(body) != 16 * count + -(-count // _BATCH):
+    if not ended or len(body) != 16 * count + -(-count // BATCH):
         raise EngineError(f"the dump of tic {tic} is cut short; check the free space for temporary files")
     coordinates = np.frombuffer(bytes.fromhex(body.decode()), ">u4").astype(np.int64)
     return (coordinates - _PADDING).reshape(count, 2)

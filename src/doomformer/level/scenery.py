@@ -69,8 +69,8 @@ def gallery_start(placement: Placement) -> tuple[int, int]:
 
 def camera_on(placement: Placement, source: Source, aspect: float) -> tuple[dict[str, Scalar], int]:
     """The fields of a camera thing that looks north and down on some lanes, and its field of view."""
-    west = int(placement.x(source.dolls, source.lo).min()) - LABEL - 32
-    east = int(placement.x(source.dolls, source.hi).max()) + 32
+    west = int(placement.x(source.dolls, source.lo * source.divisor).min()) - LABEL - 32
+    east = int(placement.x(source.dolls, source.hi * source.divisor).max()) + 32
     south, north = int(placement.y[source.dolls].min()) - 48, int(placement.y[source.dolls].max()) + 48
     y = (2 * south + north) // 3
     # It stays over the arena or the gallery, and widens its lens if that is too near.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doomformer.arrays import Ints
-from doomformer.circuit import Netlist
+from doomformer.circuit import LANE, Netlist
 from doomformer.circuit.netlist import Steps
 from doomformer.errors import InputError, RangeError
 from doomformer.level.boot import BOOT_TICS
@@ -30,12 +30,14 @@ Table = Callable[[Ints], Ints]
 
 
 class Source(NamedTuple):
-    """The dolls that a key stands for, with the bounds of their lanes."""
+    """The dolls that a key stands for, with the bounds of their values."""
 
     label: str
     dolls: Ints
     lo: Ints
     hi: Ints
+    divisor: int = 1
+    """The counts of a doll that make one of its value."""
 
     def single(self) -> "Source":
         if self.dolls.size != 1:
@@ -46,7 +48,10 @@ class Source(NamedTuple):
         if self.dolls.size == 1:
             return [self]
         columns = (column[:, None] for column in (self.dolls, self.lo, self.hi))
-        return [Source(f"{self.label}[{at}]", *row) for at, row in enumerate(zip(*columns, strict=True))]
+        return [
+            Source(f"{self.label}[{at}]", doll, lo, hi, self.divisor)
+            for at, (doll, lo, hi) in enumerate(zip(*columns, strict=True))
+        ]
 
 
 class Taps:
@@ -61,14 +66,17 @@ class Taps:
         named = {**self._netlist.inputs, **self._netlist.values}
         if name not in named:
             raise InputError(f"the net has no value {name!r}; choose from {', '.join(named)}")
-        if len(named[name].dolls) > 1:
+        if len(named[name].dolls) > 1 or np.any(named[name].hi - named[name].lo > LANE):
             raise InputError(f"{name} is too wide for one doll; name a narrower value, such as its argmax")
         dolls = named[name].dolls.ravel()
+        divisor = named[name].divisor
         if index is not None:
             if not (isinstance(index, int | np.integer) and 0 <= index < dolls.size):
                 raise InputError(f"{name} has no element {index!r}; choose from 0 to {dolls.size - 1}")
             name, dolls = f"{name}[{index}]", dolls[index : index + 1]
-        return Source(name, dolls, self._netlist.lo[dolls], self._netlist.hi[dolls])
+        return Source(
+            name, dolls, self._netlist.lo[dolls] // divisor, self._netlist.hi[dolls] // divisor, divisor
+        )
 
     def find_input(self, key: Key) -> Source:
         """A bare index is into the first input."""
@@ -80,12 +88,12 @@ class Taps:
 
     def follow(self, tag: int, source: Source, table: Table, weight: int = 1) -> Ints:
         """Have a sector's light change as a table of a doll's value does. Gives its least, rest and most."""
-        (doll,), (lo,), (hi,) = source.single()[1:]
+        (doll,), (lo,), (hi,), divisor = source.single()[1:]
         levels = weight * table(np.arange(lo, hi + 1))
         (at,) = np.diff(levels).nonzero()
         same = np.ones_like(at)
-        self._steps.append(Steps(same * doll, lo + 1 + at, same * tag, np.diff(levels)[at]))
-        return np.array([levels.min(), levels[self._netlist.rest[doll] - lo], levels.max()])
+        self._steps.append(Steps(same * doll, (lo + 1 + at) * divisor, same * tag, np.diff(levels)[at]))
+        return np.array([levels.min(), levels[self._netlist.rest[doll] // divisor - lo], levels.max()])
 
     def gauge(self, tag: int, source: Source, weights: Ints | None, table: Table) -> acs.Expr:
         """A hidden sector's light starts at 0, so what it shows is the change since then."""
@@ -110,7 +118,7 @@ class Taps:
             triggers.thresholds(self._placement, pairs.src, pairs.threshold, rising, **fields)
 
     def write(self, script: acs.Script, source: Source, value: acs.Value, index: acs.Value) -> None:
-        if self._netlist.tics > 1:
+        if not self._netlist.pipelined:
             raise InputError("a level that sets its own inputs needs a pass in every tic; use opt 1, 2 or 3")
         first = int(np.flatnonzero(self._netlist.input_dolls == source.dolls[0])[0])
         if isinstance(index, int) and not 0 <= index < source.dolls.size:
@@ -127,7 +135,7 @@ class Taps:
     def _set_input(self) -> int:
         """The script that sends an input doll to a value, or to the end of its lane that is nearest."""
         dolls, netlist, placement = self._netlist.input_dolls, self._netlist, self._placement
-        columns = self._tids, netlist.lo, netlist.hi, placement.zero, placement.scale
+        columns = self._tids, netlist.lo, netlist.hi, placement.zero, placement.scale.astype(np.int64)
         script = self._scripts.script(args=2, number=SET_INPUT)
         number, value = script.args
         tid, lo, hi, zero, scale = (self._scripts.array(column[dolls].tolist())[number] for column in columns)

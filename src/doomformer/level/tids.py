@@ -4,7 +4,7 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist
-from doomformer.circuit.netlist import run_starts, running_sums
+from doomformer.circuit.netlist import places_in_runs
 
 CHAINS = 128
 FIRST_DOLL_TID = 256 * CHAINS
@@ -18,7 +18,7 @@ def allocate_tids(netlist: Netlist, tuned: bool) -> Ints:
     share = np.sqrt(_expected_thrusts(netlist))
     order = np.argsort(-share, kind="stable")
     chain = ((np.cumsum(share[order]) - share[order]) * CHAINS / share.sum()).astype(np.int64)
-    place = running_sums(np.ones_like(chain), run_starts(chain)) - 1
+    place = places_in_runs(chain)
     tids = np.empty_like(order)
     tids[order] = FIRST_DOLL_TID + place * CHAINS + chain
     return tids

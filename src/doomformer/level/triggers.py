@@ -6,6 +6,7 @@ from doomformer.arrays import Bools, Floats, Ints
 from doomformer.circuit import Netlist
 from doomformer.circuit.netlist import Steps, run_starts
 from doomformer.level.placement import Placement
+from doomformer.level.port import UNIT
 from doomformer.wad.plan import Sector
 from doomformer.wad.specials import Special
 from doomformer.wad.udmf import Field, TextMap
@@ -32,22 +33,32 @@ class Triggers:
             "linedef", v1=v1, v2=v2, sidefront=side, sideback=side, twosided=True, playercross=True, **fields
         )
 
-    def northward(self, x: Ints, y: Floats, **fields: Field) -> None:
+    def northward(self, x: Floats, y: Floats, **fields: Field) -> None:
         """Lines that fire once, when a doll at x is carried north past y."""
         first = self.textmap.add("vertex", x=np.add.outer(x, [-12, 12]).ravel(), y=np.repeat(y, 2))
         west = first + 2 * np.arange(x.size)
         self.lay(west, west + 1, **fields)
 
     def thresholds(
-        self, placement: Placement, dolls: Ints, thresholds: Ints, rising: Bools, **fields: Field
+        self,
+        placement: Placement,
+        dolls: Ints,
+        thresholds: Ints,
+        rising: Bools,
+        north: Ints | None = None,
+        /,
+        **fields: Field,
     ) -> None:
-        """Lines that fire whenever a doll reaches a threshold or, where not `rising`, falls back below it."""
+        """Lines that fire whenever a doll reaches a threshold or, where not `rising`, falls back below it.
+
+        `north` has, for each doll, the y of the last lane that its lines run across.
+        """
         starts = run_starts(dolls, thresholds)
         doll = dolls[starts]
-        x = placement.x(doll, thresholds[starts]) - placement.scale[doll] / 2
-        first = self.textmap.add(
-            "vertex", x=np.repeat(x, 2), y=np.add.outer(placement.y[doll], [0, _REACH]).ravel()
-        )
+        # Half a count short, on the engine's grid of 1 / 65,536.
+        x = placement.x(doll, thresholds[starts]) - placement.scale[doll] * UNIT // 2 / UNIT
+        ends = np.transpose([placement.y[doll], (placement.y if north is None else north)[doll] + _REACH])
+        first = self.textmap.add("vertex", x=np.repeat(x, 2), y=ends.ravel())
         south = first + 2 * np.repeat(np.arange(starts.size), np.diff(starts, append=dolls.size))
         # A line fires from its front, which is on the right of the way from v1 to v2.
         self.lay(south + rising, south + ~rising, repeatspecial=True, firstsideonly=True, **fields)
@@ -55,9 +66,11 @@ class Triggers:
 
 def lay_steps(triggers: Triggers, netlist: Netlist, placement: Placement, tids: Ints) -> None:
     """Each step is two lines: one thrusts its target on the way up, the other takes that back."""
-    pairs, rising = both_ways(netlist.steps)
-    force = pairs.weight * placement.scale[pairs.dst]
-    triggers.thresholds(placement, pairs.src, pairs.threshold, rising, **thrust(force, tids[pairs.dst]))
+    pairs, rising = both_ways(placement.sharing.steps(netlist))
+    north = placement.y.copy()
+    np.maximum.at(north, placement.sharing.column, placement.y)
+    fields = thrust(pairs.weight * placement.scale[pairs.dst], tids[pairs.dst])
+    triggers.thresholds(placement, pairs.src, pairs.threshold, rising, north, **fields)
 
 
 def both_ways(steps: Steps) -> tuple[Steps, Bools]:
@@ -67,6 +80,6 @@ def both_ways(steps: Steps) -> tuple[Steps, Bools]:
     return pairs._replace(weight=np.where(rising, pairs.weight, -pairs.weight)), rising
 
 
-def thrust(force: Ints, tids: Ints) -> dict[str, Field]:
+def thrust(force: Floats, tids: Ints) -> dict[str, Field]:
     """Eastward, and without the engine's speed limit."""
-    return {"special": Special.THRUST_THING, "arg1": force, "arg2": 1, "arg3": tids}
+    return {"special": Special.THRUST_THING, "arg1": force.astype(np.int64), "arg2": 1, "arg3": tids}

@@ -6,9 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from doomformer.arrays import Ints, frozen
-from doomformer.circuit import Circuit, Signal, ops
+from doomformer.circuit import Circuit, Signal, Sums
+from doomformer.circuit.matrices import weighted_sums
 from doomformer.errors import InputError
 from doomformer.nets.layers import Layer, Reads, Shape, WeightedSum, knockout
 from doomformer.nets.windows import Window
@@ -63,11 +65,13 @@ class Conv(WeightedSum):
         sums = np.einsum("npgk,gok->ngop", patches, kernels).reshape(len(x), -1, *plane)
         return np.asarray((sums + self.offsets) // self.divisor)
 
-    def lower(self, circuit: Circuit, x: Signal) -> Signal:
-        shape = self.shape_after(x.shape)
-        x.wiring.check_room(math.prod(shape) * self.weights[0].size, "weights, counted at every position,")
-        sums = x.linear(self.window.unroll(self.weights, x.shape), shape)
-        return ops.floor_divide(sums + self.offsets, self.divisor)
+    def lower(self, circuit: Circuit, x: Signal) -> Signal | Sums:
+        bias = np.broadcast_to(self.offsets, self.shape_after(x.shape))
+        x.wiring.check_room(bias.size * self.weights[0].size, "weights, counted at every position,")
+        return weighted_sums(circuit, x, self.matrix(x.shape), bias, self.divisor)
+
+    def matrix(self, shape: Shape) -> sparse.csr_array:
+        return self.window.unroll(self.weights, shape)
 
 
 class Conv1d(Conv):

@@ -98,12 +98,16 @@ class CircuitNet(Net):
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         inputs, values, registers = (
-            {str(name): Value(*map(_whole, arrays)) for name, *arrays in fields[role]}
+            {str(name): Value(_whole(dolls), _whole(lo), _whole(hi)) for name, dolls, lo, hi in fields[role]}
             for role in ("inputs", "values", "registers")
         )
         columns: dict[str, Any] = {column: _whole(fields[column]) for column in _COLUMNS}
+        size = columns["bias"].size
         made = Netlist(
             **columns,
+            register=np.zeros(size, bool),
+            grain=np.zeros(size, np.int64),
+            stage=np.zeros(size, np.int64),
             steps=Steps(*map(_whole, fields["steps"])),
             layers=tuple(map(str, fields["layers"])),
             inputs=inputs,

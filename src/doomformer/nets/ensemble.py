@@ -52,7 +52,7 @@ class Ensemble(Net):
 
     def lower(self, circuit: Circuit) -> None:
         for prefix, net in self._parts.items():
-            net.lower(own := Circuit(circuit.opt))
+            net.lower(own := Circuit(circuit.opt, "lines"))  # conveyors would put the nets out of step
             if own.tics > 1:
                 raise InputError(f"{net!r} takes {own.tics} tics a pass; an ensemble's nets take one")
             made, registers, claims = own.draft()

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import INT32_MAX, INT32_MIN, Ints, integers
-from doomformer.circuit import LANE, Circuit, Signal, ops
+from doomformer.circuit import LANE, Circuit, Signal, Sums, ops
+from doomformer.circuit.floors import STRIDE
+from doomformer.circuit.matrices import as_signal, prefers_conveyors
+from doomformer.circuit.netlist import MAX_HEIGHT
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.convolution import Conv1d, Conv2d, MaxPool
 from doomformer.nets.layers import Dense, Largest, Layer, Shape, Span, Staircase, WeightedSum
@@ -114,13 +117,23 @@ class Graph(Patchable):
             values["y"] = (np.arange(last.shape[1]) == last.argmax(1)[:, None]).astype(np.int64)
         return values
 
-    def lower(self, circuit: Circuit, edit: Callable[[str, Signal], Signal] | None = None) -> None:
-        seen = {"x": circuit.input("x", self.input_size, *self._lane).reshape(*self.input_shape)}
+    def lower(
+        self, circuit: Circuit, edit: Callable[[str, Signal | Sums], Signal | Sums] | None = None
+    ) -> None:
+        base = STRIDE + 1 if self._conveys_input(circuit) else None
+        x = circuit.input("x", self.input_size, self._lane[0], self._lane[1], base)
+        seen: dict[str, Signal | Sums] = {"x": x.reshape(*self.input_shape)}
         for name, layer, reads, shape, _, named in self.nodes:
             if named:
                 circuit.layer(name)
-            x = seen[reads[0]] if len(reads) == 1 else ops.concatenate([seen[r].reshape(-1) for r in reads])
-            value = layer.lower(circuit, x)
+            value = seen[reads[0]]
+            if len(reads) > 1:
+                value = ops.concatenate([as_signal(seen[read]).reshape(-1) for read in reads])
+            value = (
+                layer.lower(circuit, value)
+                if isinstance(layer, Staircase)
+                else layer.lower(circuit, as_signal(value))
+            )
             if edit and isinstance(layer, WeightedSum):
                 value = edit(name, value.reshape(-1)).reshape(*shape)
             if name == self.nodes[-1].name:
@@ -128,7 +141,17 @@ class Graph(Patchable):
             seen[name] = circuit.name(name, value) if named else value
         if self.argmax:
             circuit.layer("argmax")
-            circuit.name("y", ops.argmax(seen[name]))
+            circuit.name("y", ops.argmax(as_signal(seen[name])))
+
+    def _conveys_input(self, circuit: Circuit) -> bool:
+        """Then it is written as digits, which set floors with far fewer lines than its every count would."""
+        levels = int(np.max(np.subtract(self._lane[1], self._lane[0])))
+        for node in self.nodes[:2] if STRIDE < levels <= MAX_HEIGHT and not circuit.in_world else ():
+            if isinstance(node.layer, Dense):
+                return prefers_conveyors(circuit, node.layer.matrix(()), levels)
+            if np.ptp(node.span) < levels:
+                break
+        return False
 
     def fields(self) -> Mapping[str, Any]:
         layers = [{"type": type(layer).__name__, **layer.fields()} for layer in self.layers]

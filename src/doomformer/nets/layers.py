@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from doomformer.arrays import Ints, frozen, integers
-from doomformer.circuit import BASE, Circuit, Signal, ops, wide
+from doomformer.circuit import BASE, Circuit, Signal, Sums, ops, wide
 from doomformer.circuit.lanes import fits
+from doomformer.circuit.matrices import weighted_sums
 from doomformer.errors import InputError
 from doomformer.nets.immutable import Immutable
 
@@ -50,7 +51,7 @@ class Layer(Immutable, ABC):
         """The reference, on a batch."""
 
     @abstractmethod
-    def lower(self, circuit: Circuit, x: Signal) -> Signal:
+    def lower(self, circuit: Circuit, x: Signal) -> Signal | Sums:
         """The same in a circuit, on one input."""
 
     def fields(self) -> dict[str, Any]:
@@ -124,7 +125,7 @@ class Staircase(Layer):
         """Where it rises. −x reaches t until x reaches 1 − t, so mirrored thresholds are rises too."""
         return np.concatenate([self.thresholds, 1 - self.thresholds], -1) if self.signed else self.thresholds
 
-    def lower(self, circuit: Circuit, x: Signal) -> Signal:
+    def lower(self, circuit: Circuit, x: Signal | Sums) -> Signal:
         if not self.signed:
             return ops.staircase(x, self.thresholds, self.rises) + self.base
         rises = self.rises * np.ones_like(self.thresholds)
@@ -145,6 +146,10 @@ class WeightedSum(Layer):
             raise InputError(f"the bias has shape {self.bias.shape}; give {rows.shape[0]}, one an output")
         total, size = rows.sum(1), abs(rows).sum(1)
         self._ups, self._downs = (total + size) // 2, (total - size) // 2
+
+    @abstractmethod
+    def matrix(self, shape: Shape) -> sparse.csr_array:
+        """From a flat input that had this shape to the flat sums."""
 
     def span_after(self, span: Span) -> Span:
         lo, hi = float(min(span[0], 0)), float(max(span[1], 0))
@@ -188,9 +193,12 @@ class Dense(WeightedSum):
         sums: Ints = x.reshape(len(x), -1) @ self.weights.T + self.bias
         return sums if self.divisor == 1 else sums // self.divisor
 
-    def lower(self, circuit: Circuit, x: Signal) -> Signal:
-        sums = x.linear(sparse.csr_array(self.weights), self.weights.shape[:1]) + self.bias
-        return ops.floor_divide(sums, self.divisor)
+    def lower(self, circuit: Circuit, x: Signal) -> Signal | Sums:
+        bias = np.broadcast_to(self.bias, self.weights.shape[:1])
+        return weighted_sums(circuit, x, self.matrix(x.shape), bias, self.divisor)
+
+    def matrix(self, shape: Shape) -> sparse.csr_array:
+        return sparse.csr_array(self.weights)
 
     def fields(self) -> dict[str, Any]:
         if not sparse.issparse(self.weights):

@@ -7,8 +7,12 @@ from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from doomformer.arrays import Ints, frozen
+from doomformer.circuit.builder import Circuit, Weights
+from doomformer.circuit.conveyors import MAX_SPAN
+from doomformer.circuit.matrices import prefers_conveyors
 from doomformer.errors import InputError
 from doomformer.nets.converted import Converted
 from doomformer.nets.graph import Graph
@@ -54,6 +58,13 @@ class MLP(Graph):
     @property
     def sizes(self) -> list[int]:
         return [self.input_size, *(len(bias) for bias in self.biases)]
+
+    def conveys(self, weights: Weights) -> bool:
+        """Whether its largest layer goes on conveyors."""
+        layer = int(np.argmax([matrix.size for matrix in self.weights]))
+        matrix, levels = self.weights[layer], self.thresholds[layer].size
+        fits = np.abs(matrix).sum(1).max() * 2 * levels <= MAX_SPAN
+        return bool(fits) and prefers_conveyors(Circuit(weights=weights), sparse.csr_array(matrix), levels)
 
     def fields(self) -> Mapping[str, Any]:
         names = "weights", "biases", "thresholds", "signed_input", "argmax"

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from doomformer.arrays import Ints, integers
 from doomformer.circuit import Circuit, Netlist
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike
 from doomformer.nets import archive
@@ -85,8 +85,8 @@ class Net(Immutable, ABC):
         shapes = {name: value.shape for name, value in self.netlist(1).values.items()} if not passes else {}
         return stack_passes(passes, shapes)
 
-    def netlist(self, opt: int = DEFAULT_OPT) -> Netlist:
-        circuit = Circuit(opt)
+    def netlist(self, opt: int = DEFAULT_OPT, weights: Weights = "auto", in_world: bool = False) -> Netlist:
+        circuit = Circuit(opt, weights, in_world=in_world)
         self.lower(circuit)
         return circuit.build()
 

@@ -10,6 +10,7 @@ import numpy as np
 from doomformer.arrays import Ints
 from doomformer.circuit import BASE, LANE
 from doomformer.circuit.bits import GAIN
+from doomformer.circuit.builder import Weights
 from doomformer.nets.mlp import MLP
 from doomformer.nets.net import Net
 from doomformer.nets.transformer.gadgets import heaviest_softmax
@@ -32,9 +33,15 @@ class Block(NamedTuple):
     """Whether its tiles are alike, within it and in every block that equals it."""
 
 
+def outline(net: Net, weights: Weights = "auto") -> list[Block]:
+    """Empty for nets that are quick to build, as an MLP on conveyors is."""
+    if isinstance(net, MLP) and net.conveys(weights):
+        return []
+    return _outline(net)
+
+
 @singledispatch
-def outline(net: Net) -> list[Block]:
-    """Empty for kinds that are always quick to build."""
+def _outline(net: Net) -> list[Block]:
     return []
 
 
@@ -68,7 +75,7 @@ def _matrix(inputs: int, outputs: int, weights: float, levels: int, span: float,
     return Block(dolls, steps, counts, reads)
 
 
-@outline.register
+@_outline.register
 def _(net: MLP) -> list[Block]:
     blocks = [Block(net.input_size, 0, net.input_size * 2)]
     for layer, (weights, thresholds) in enumerate(zip(net.weights, net.thresholds, strict=True)):
@@ -82,7 +89,7 @@ def _(net: MLP) -> list[Block]:
     return blocks
 
 
-@outline.register
+@_outline.register
 def _(net: Transformer) -> list[Block]:
     width = net.embedding.shape[1]
     stream = int(np.ptp(net.embedding) + np.ptp(net.positions))

@@ -95,7 +95,7 @@ class Agent:
             if setup:
                 setup(doom)
 
-        self.brain = compile(Policy(net), opt, world=build, actions=actions, setup=set_up)
+        self.brain = compile(Policy(net), opt, weights="lines", world=build, actions=actions, setup=set_up)
 
     def run(self, tics: int | None = None) -> Iterator[Decision]:
         """So many more tics, as fast as they go. If he dies or leaves, it ends, and the next starts anew."""

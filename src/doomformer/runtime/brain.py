@@ -5,9 +5,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from doomformer import machine
 from doomformer.arrays import Ints
-from doomformer.circuit.simulator import one_tic_on
+from doomformer.circuit.simulator import one_pass_on
 from doomformer.engine.game import Setup
 from doomformer.engine.window import play
 from doomformer.errors import DoomformerError, InputError, Mismatch, MismatchError, PassError
@@ -37,6 +36,8 @@ from doomformer.text import Table
 
 _COAST = 256
 """Tics at a time, so that Ctrl+C need not wait long."""
+_STRETCH, _OVERLAPPING = 1024, 64
+"""The rows that a game gets at a time, in a whole batch and in `passes`."""
 
 
 @dataclass
@@ -45,13 +46,14 @@ class Info:
     lines: int
     maps: int = 1
     tics: int = 0
-    """Game tics that the last pass took, its write and read included. Each tile takes one."""
+    """Game tics that the last pass took, its write and read included. In tiles, those of all together."""
     checked: int = 0
     """Dolls and named values that the last pass compared."""
     passes: int = 0
     """How many have been run and found exact."""
     all_tics: int = 0
     """The game tics of all passes, and of all coasting."""
+    conveyors: int = 0
 
 
 class _Checkpoint(NamedTuple):
@@ -78,13 +80,13 @@ class Brain:
         layout: Layout,
         wad: Path | None = None,
         setup: Setup | None = None,
-        rebuild: Callable[[Net], Layout] | None = None,
+        rebuild: Callable[[Net, bool], Layout] | None = None,
     ) -> None:
         self.net = net
         self._given_wad, self._setup, self._rebuild = wad, setup, rebuild
         self._session: Session | TileSession | None = None
         self._observer: Observer | None = None
-        self._closed = False
+        self._closed, self._needs_one_map = False, setup is not None
         self._checkpoint = _Checkpoint({})
         self._turn = threading.RLock()
         self._adopt(net, layout)
@@ -96,10 +98,18 @@ class Brain:
         self.levels = layout.levels if isinstance(layout, Tiles) else [layout]
         dolls = sum(level.netlist.size for level in self.levels)
         self.info = Info(dolls, sum(level.lines for level in self.levels), len(self.levels))
+        self.info.conveyors = sum(level.netlist.conveyor_count for level in self.levels)
         self.reset()
 
     @property
     def level(self) -> Level:
+        """The one map. Tiles that were chosen for speed make way for it, unless they hold some state."""
+        with self._turn:
+            in_tiles = isinstance(self.layout, Tiles)
+            if in_tiles and self._rebuild and not (self._needs_one_map or self._checkpoint.state):
+                self._needs_one_map = True
+                if isinstance(layout := self._rebuild(self._mapped, True), Level):
+                    self._adopt(self._mapped, layout)
         if isinstance(self.layout, Tiles):
             raise DoomformerError(
                 f"this needs one map, and the net runs in {self.info.maps} tiles; compile it with mode='map'"
@@ -156,7 +166,7 @@ class Brain:
                 "call reset() to begin again"
             )
         else:
-            level = self.layout.starting_at(one_tic_on(self.netlist, dolls))
+            level = self.layout.starting_at(one_pass_on(self.netlist, dolls))
             with tempfile.TemporaryDirectory() as folder:
                 level.save(wad := Path(folder, "resumed.wad"))
                 self._session = Session(level, wad, self._set_up)
@@ -265,7 +275,7 @@ class Brain:
                 raise InputError(
                     "new gates need a new game, which has no earlier tokens; start at position 0"
                 )
-            self._adopt(patched, self._rebuild(patched))
+            self._adopt(patched, self._rebuild(patched, self._needs_one_map))
         return rows
 
     def _set_up(self, doom: vizdoom.DoomGame) -> None:
@@ -282,25 +292,36 @@ class Brain:
     def _collect(self, x: ArrayLike, interventions: Interventions, names: list[str]) -> Values:
         with self._turn:
             if (rows := self._rows(x, interventions)).ndim == 1:
-                return self._pass(rows, None)
-            passes = [{name: values[name] for name in names} for values in map(self._pass, rows, count())]
+                (values,) = self._passes(rows[None], None)
+                return values
+            passes = [
+                {name: values[name] for name in names}
+                for first in range(0, len(rows), _STRETCH)
+                for values in self._passes(rows[first : first + _STRETCH], first)
+            ]
         return stack_passes(passes, {name: self.netlist.values[name].shape for name in names})
 
     def _each(self, rows: Ints, interventions: Interventions) -> Iterator[Values]:
-        mapped = self._mapped
-        for index, row in enumerate(rows):
+        """Passes that overlap are run a stretch at a time, so that another call cannot come between them."""
+        mapped, first = self._mapped, 0
+        while first < len(rows):
             with self._turn:
+                some = rows[first : first + (_OVERLAPPING if self.start().streams else 1)]
                 if self._mapped is not mapped:  # another call has added gates, which take inputs
-                    row = self._rows(row[row.size - self.net.input_size :], interventions)
-                values = self._pass(row, index)
-            yield values
+                    some = self._rows(some[:, some.shape[1] - self.net.input_size :], interventions)
+                passes = list(self._passes(some, first))
+            yield from passes
+            first += len(some)
 
-    def _pass(self, x: Ints, index: int | None) -> Values:
-        # The reference goes first: an input that it refuses leaves the game as it was.
-        reference = self._mapped.evaluate(x, state := dict(self._checkpoint.state))
-        session, digits = self.start(), self.netlist.input_digits(self._mapped.drive(x))
-        with self._in_play(index):
-            return self._accept(session.run(digits), reference, state)
+    def _passes(self, rows: Ints, first: int | None) -> Iterator[Values]:
+        digits = np.array([self.netlist.input_digits(self._mapped.drive(x)) for x in rows])
+        with closing(self.start().run(digits)) as readings:
+            for at, x in enumerate(rows):
+                # The reference goes first: an input that it refuses leaves the game as it was.
+                reference = self._mapped.evaluate(x, state := dict(self._checkpoint.state))
+                with self._in_play(None if first is None else first + at):
+                    values = self._accept(next(readings), reference, state)
+                yield values
 
     @contextmanager
     def _in_play(self, index: int | None = None) -> Iterator[None]:
@@ -310,7 +331,7 @@ class Brain:
                 yield
             except BaseException as error:
                 if isinstance(error, PassError):
-                    error.index = index
+                    error.index = None if index is None else index + (error.index or 0)
                 self._end_game()
                 raise
 
@@ -322,7 +343,7 @@ class Brain:
             raise MismatchError(reading.wrong_mirrors)
         self._checkpoint = _Checkpoint(state, reading.dolls)
         self.info.tics, self.info.passes = reading.tics, self.info.passes + 1
-        self.info.all_tics += reading.tics
+        self.info.all_tics += reading.tics - reading.shared_tics
         self.info.checked = reading.dolls.size + sum(value.size for value in values.values())
         return values
 
@@ -354,7 +375,8 @@ class Brain:
 
     def __repr__(self) -> str:
         maps = f", {self.info.maps} maps" * (self.info.maps > 1)
-        return f"Brain({self.net!r}, {self.info.dolls:,} dolls, {self.info.lines:,} lines{maps})"
+        conveyors = f", {self.info.conveyors:,} conveyors" * (self.info.conveyors > 0)
+        return f"Brain({self.net!r}, {self.info.dolls:,} dolls, {self.info.lines:,} lines{conveyors}{maps})"
 
 
 def _forget_the_parents_games() -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, overload
 
 from doomformer.circuit import Circuit
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.engine.game import Setup
 from doomformer.errors import InputError
 from doomformer.files import PathLike
@@ -27,6 +27,7 @@ def compile(  # type: ignore[misc]
     net: Net | Circuit,
     opt: int = DEFAULT_OPT,
     *,
+    weights: Weights = "auto",
     mode: Mode = "auto",
     tile_lines: int | None = None,
     wad: PathLike | None = None,
@@ -41,8 +42,11 @@ def compile(  # type: ignore[misc]
     `setup` gets the `vizdoom.DoomGame` before each start.
     `world` gets a `World` on which to build rooms, and `actions` ties the net's values to their parts.
 
-    `mode` "auto" gives one map if the net fits a map and this machine's memory, and otherwise tiles: several
-    maps of about `tile_lines` lines or fewer. "map" and "tiles" insist.
+    `weights` "lines" runs any depth in one tic. "conveyors" takes far less memory and a tic a layer, and
+    "auto" gives them to the layers that would be large on lines.
+
+    `mode` "auto" gives one map, unless that does not fit or tiles are clearly faster. Tiles are several maps
+    of about `tile_lines` lines or fewer. "map" and "tiles" insist.
     """
     net = as_net(net)
     if wad is not None:
@@ -51,15 +55,17 @@ def compile(  # type: ignore[misc]
     if one_map and mode not in ("auto", "map"):
         raise InputError(f"a WAD or a world is one map, and mode is {mode!r}; leave one of them out")
 
-    def build(mapped: Net) -> Layout:
+    in_world = not (world is None and actions is None)
+
+    def build(mapped: Net, needs_one_map: bool = False) -> Layout:
         if one_map:
-            return build_level(mapped.netlist(opt), opt >= 3, world, actions)
-        return lay_out(mapped, opt, mode, tile_lines)
+            return build_level(mapped.netlist(opt, weights, in_world), opt >= 3, world, actions)
+        return lay_out(mapped, opt, weights, mode, tile_lines, needs_one_map)
 
     brain = TextBrain if isinstance(net, Transformer) else Brain
     if wad is not None:
         return brain(net, build(net), Path(wad).absolute(), setup)
-    return brain(net, build(net), None, setup, build)
+    return brain(net, build(net, setup is not None), None, setup, build)
 
 
 def as_net(net: Net | Circuit) -> Net:

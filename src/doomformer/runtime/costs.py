@@ -13,23 +13,35 @@ from doomformer.runtime.cache import cache_directory
 from doomformer.runtime.census import Census
 from doomformer.text import gigabytes
 
-VERSION = 1
+VERSION = 2
 HOST_BYTES_A_LINE = 130
 """Python keeps the netlist, the simulator and the map's arrays."""
+HOST_BYTES_A_CONVEYOR = 30
 
 
 def size_terms(census: Census) -> list[float]:
-    return [1, census.lines, census.dolls, census.counts]
+    return [1, census.lines, census.dolls, census.counts, census.conveyors, census.sectors]
+
+
+def load_terms(census: Census) -> list[float]:
+    """Each scroller line walks a chain of tags, which grows with the conveyors."""
+    return [*size_terms(census), census.scrollers * census.conveyors]
 
 
 def pass_terms(census: Census) -> list[float]:
-    return [census.tics, census.lines * census.tics, census.dolls, *census.traffic]
+    return [
+        census.tics,
+        census.lines * census.tics,
+        census.dolls,
+        census.conveyors * census.tics,
+        *census.traffic,
+    ]
 
 
 TERMS: dict[str, Callable[[Census], list[float]]] = {
     "resident_bytes": size_terms,
     "peak_bytes": size_terms,
-    "load_seconds": size_terms,
+    "load_seconds": load_terms,
     "pass_seconds": pass_terms,
 }
 
@@ -38,20 +50,22 @@ TERMS: dict[str, Callable[[Census], list[float]]] = {
 class Costs:
     """Each field has a weight for each of its `TERMS`."""
 
-    resident_bytes: Sequence[float] = (2.05e7, 426, 1.93e3, 0.519)
-    peak_bytes: Sequence[float] = (2e7, 839, 573, 0)
+    resident_bytes: Sequence[float] = (2.05e7, 426, 1.93e3, 0.519, 135, 1000)
+    peak_bytes: Sequence[float] = (2e7, 839, 573, 0, 100, 1000)
     """The engine holds a map twice while it loads."""
-    load_seconds: Sequence[float] = (0.117, 2.08e-6, 6.42e-6, 0)
+    load_seconds: Sequence[float] = (0.117, 2.08e-6, 6.42e-6, 0, 1e-6, 0, 1e-11)
     pass_seconds: Sequence[float] = (
         0.000269,
         3.9e-10,
         3.08e-7,
+        1.8e-8,
         2.34e-7,
         2.03e-8,
         4.22e-9,
         5.83e-8,
         2.03e-8,
         3.78e-9,
+        2e-7,
     )
 
     def of(self, what: str, census: Census) -> float:

@@ -28,6 +28,18 @@ class Forecast:
     tics: int
 
 
+def random_digits(netlist: Netlist) -> list[Ints]:
+    """Of inputs drawn evenly from their ranges."""
+    ports = netlist.inputs.values()
+    lo, hi = (
+        np.concatenate([netlist.lo[:0], *(getattr(port, end).ravel() for port in ports)])
+        for end in ("lo", "hi")
+    )
+    return [
+        netlist.input_digits(x) for x in np.random.default_rng(0).integers(lo, hi + 1, (SAMPLES, lo.size))
+    ]
+
+
 def map_census(netlist: Netlist, digits: Sequence[Ints]) -> Census:
     simulator = Simulator(netlist)
     return take_census(netlist, [[simulator.tic(row) for _ in range(netlist.tics)][-1] for row in digits])
@@ -41,9 +53,9 @@ def for_map(census: Census) -> Forecast:
 def for_tiling(tiling: Tiling, digits: Sequence[Ints]) -> Forecast:
     passes, seating = list(simulate(tiling, digits)), seats(tiling, machine.cores())
     turns: dict[tuple[int, int], list[Ints]] = {seat: [] for seat in seating}
-    for values in passes:
-        for tile, seat in zip(tiling.tiles, seating, strict=True):
-            turns[seat].append(values[np.append(tile.reads, tile.writes)])
+    for _, tiles in passes:
+        for dolls, seat in zip(tiles, seating, strict=True):
+            turns[seat].append(dolls)
     games = {seat: take_census(tiling.parts[seat[0]], seen) for seat, seen in turns.items()}
     after = [tile.after for tile in tiling.tiles]
     return for_tiles(list(games.values()), [games[seat] for seat in seating], after)
@@ -53,7 +65,7 @@ def for_tiles(games: list[Census], turns: Sequence[Census], after: Sequence[Sequ
     costs = Costs.here()
     load = _schedule([costs.of("load_seconds", game) for game in games], [()] * len(games))
     seconds = _schedule([costs.of("pass_seconds", turn) for turn in turns], after)
-    return Forecast(games, load, seconds, len(turns))
+    return Forecast(games, load, seconds, sum(turn.tics for turn in turns))
 
 
 def _schedule(seconds: Sequence[float], after: Sequence[Sequence[int]]) -> float:

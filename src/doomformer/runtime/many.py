@@ -1,6 +1,7 @@
 """One net on many inputs, in many games."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.errors import EngineError, InputError, PassError, RangeError
 from doomformer.extras import require
 from doomformer.files import PathLike
@@ -36,6 +37,7 @@ _JOB_SECONDS = 0.2
 """A job is as many inputs as take this long, which hides the trip to a worker and back."""
 _JOBS_A_SECOND = 100
 """With many workers jobs are longer, so that the parent keeps up."""
+_OVERLAPPING = 32
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ def run_many(
     progress: Progress = None,
     *,
     opt: int = DEFAULT_OPT,
+    weights: Weights = "auto",
     mode: Mode = "auto",
     record: PathLike | None = None,
 ) -> Ints:
@@ -96,7 +99,7 @@ def run_many(
     """
     crew, net = Crew(workers, backend, address), as_net(net)
     rows = _checked(net, inputs)
-    return run_batch(compile(net, opt, mode=mode), rows, crew, progress, record).outputs
+    return run_batch(compile(net, opt, weights=weights, mode=mode), rows, crew, progress, record).outputs
 
 
 def _checked(net: Net, inputs: ArrayLike) -> Ints:
@@ -149,7 +152,7 @@ def run_batch(
                     kept.add(arrival)
                 keep(arrival)
                 report(finished := finished + len(arrival), len(rows))
-    tics = len(brain.layout.tiling.tiles) if isinstance(brain.layout, Tiles) else brain.netlist.tics
+    tics = brain.layout.tics if isinstance(brain.layout, Tiles) else brain.netlist.tics
     return Batch(outputs, workers, int(done.sum()), resumed, brain.info.maps, tics)
 
 
@@ -163,18 +166,20 @@ class _Player:
     brain: Brain
 
     def __call__(self, job: dict[int, Ints]) -> _Done:
-        start = time.perf_counter()
-        return _Done({index: self._play(index, x) for index, x in job.items()}, time.perf_counter() - start)
-
-    def _play(self, index: int, x: Ints, attempt: int = 1) -> Ints:
-        try:
-            return self.brain(x)
-        except PassError as error:
-            # A dead game says nothing about the net. A wrong value does, and is never tried again.
-            if isinstance(error, EngineError) and attempt < TRIES:
-                return self._play(index, x, attempt + 1)
-            error.index = index
-            raise
+        start, outputs, failures = time.perf_counter(), dict[int, Ints](), Counter[int]()
+        while left := [index for index in job if index not in outputs]:
+            try:
+                for index, values in zip(
+                    left, self.brain.passes([job[index] for index in left]), strict=True
+                ):
+                    outputs[index] = values["y"]
+            except PassError as error:
+                error.index = left[error.index or 0]
+                failures[error.index] += 1
+                # A dead game says nothing about the net. A wrong value does, and is never tried again.
+                if not isinstance(error, EngineError) or failures[error.index] == TRIES:
+                    raise
+        return _Done(outputs, time.perf_counter() - start)
 
 
 def _start(
@@ -183,12 +188,13 @@ def _start(
     backend = stack.enter_context(crew.open())
     memory = memory_needed(games_of(brain.layout)) + WORKER_BYTES
     workers = min(crew.workers or _worthwhile(brain, rows[wanted], backend.capacity(memory)), len(wanted))
-    size = 1
+    # Passes that overlap gain by coming together.
+    size = least = _OVERLAPPING if brain.netlist.conveyors and not brain.netlist.stateful else 1
 
     def jobs() -> Iterator[dict[int, Ints]]:
         left = wanted
         while left.size:
-            job, left = np.split(left, [max(1, min(size, left.size // (2 * workers)))])
+            job, left = np.split(left, [max(least, min(size, left.size // (2 * workers)))])
             yield dict(zip(job.tolist(), rows[job], strict=True))
 
     def arrivals(results: Iterable[_Done]) -> Iterator[dict[int, Ints]]:

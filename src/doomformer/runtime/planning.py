@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer import machine
-from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, Netlist
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
+from doomformer.circuit.pipeline import pipeline
 from doomformer.circuit.tiling import partition
 from doomformer.circuit.wiring import MAX_STEPS
 from doomformer.errors import InputError, RangeError
@@ -23,13 +23,11 @@ from doomformer.runtime.census import Census, take_census
 from doomformer.runtime.compiler import as_net
 from doomformer.runtime.costs import Costs, memory_shortfall
 from doomformer.runtime.forecast import Forecast
-from doomformer.runtime.layout import in_one_tic, memory_needed
+from doomformer.runtime.layout import WORTH_TILES, in_one_tic, memory_needed
 from doomformer.text import Table, duration, gigabytes, plural
 
 QUICK_STEPS = 500_000
 """A circuit of this size is built, cut and simulated in about half a second."""
-_WORTH_TILES = 1.5
-"""How much faster tiles must be to be recommended over a map that fits, which one can also walk in."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class Option:
     games: int
     dolls: int
     lines: int
+    conveyors: int
     extent: tuple[int, int]
     """Of the largest arena, in map units."""
     memory_bytes: float
@@ -77,6 +76,7 @@ class Plan:
             "games",
             "dolls",
             "lines",
+            "conveyors",
             "extent",
             "engines' memory",
             "Python's",
@@ -86,7 +86,7 @@ class Plan:
         )
         columns = [
             [
-                *(f"{number:,}" for number in (option.games, option.dolls, option.lines)),
+                *(f"{number:,}" for number in (option.games, option.dolls, option.lines, option.conveyors)),
                 "{:,} × {:,}".format(*option.extent),
                 *map(gigabytes, (option.memory_bytes, option.python_bytes)),
                 f"{option.tics:,}",
@@ -105,7 +105,11 @@ class Plan:
 
 
 def plan(
-    net: Net | Circuit, inputs: ArrayLike | None = None, opt: int = DEFAULT_OPT, count: bool = False
+    net: Net | Circuit,
+    inputs: ArrayLike | None = None,
+    opt: int = DEFAULT_OPT,
+    count: bool = False,
+    weights: Weights = "auto",
 ) -> Plan:
     """Only changes travel, so a pass's time depends on the inputs: give a few, or random ones are assumed.
 
@@ -115,15 +119,18 @@ def plan(
     rows = None if inputs is None else np.atleast_2d(net.check(inputs))[: forecast.SAMPLES]
     if rows is not None and len(rows) < 2:
         raise InputError("a plan needs at least two inputs to see what changes; give more, or none")
-    blocks = outline(net)
+    blocks = outline(net, weights)
     steps = total_steps(blocks)
     if counted := steps <= (MAX_STEPS if count else QUICK_STEPS):
-        netlist = net.netlist(opt)
+        netlist = net.netlist(opt, weights)
         digits = (
-            _random_digits(netlist) if rows is None else [netlist.input_digits(net.drive(x)) for x in rows]
+            forecast.random_digits(netlist)
+            if rows is None
+            else [netlist.input_digits(net.drive(x)) for x in rows]
         )
         tiling = partition(in_one_tic(net, netlist))
-        in_map = _option(forecast.for_map(forecast.map_census(netlist, digits)), [netlist])
+        timed = pipeline(netlist)
+        in_map = _option(forecast.for_map(forecast.map_census(timed, digits)), [timed])
         in_tiles = _option(forecast.for_tiling(tiling, digits), tiling.parts)
     else:
         too_many = f"it has about {steps:,.0f} steps and the compiler takes {MAX_STEPS:,}" * (
@@ -133,16 +140,10 @@ def plan(
         in_tiles = _option(forecast.for_outline(blocks), [], too_many)
 
     recommendation: Literal["map", "tiles"] | None = "map" if in_map.fits else None
-    faster = in_map.pass_seconds > _WORTH_TILES * in_tiles.pass_seconds
+    faster = in_map.pass_seconds > WORTH_TILES * in_tiles.pass_seconds
     if in_tiles.fits and (faster or not in_map.fits):
         recommendation = "tiles"
     return Plan(repr(net), in_map, in_tiles, recommendation, counted, machine.cores(), machine.free_memory())
-
-
-def _random_digits(netlist: Netlist) -> list[Ints]:
-    dolls = netlist.input_dolls
-    shape = forecast.SAMPLES, dolls.size
-    return list(np.random.default_rng(0).integers(netlist.lo[dolls], netlist.hi[dolls] + 1, shape))
 
 
 def _option(expected: Forecast, netlists: list[Netlist], too_many: str = "") -> Option:
@@ -162,6 +163,7 @@ def _option(expected: Forecast, netlists: list[Netlist], too_many: str = "") -> 
         games=len(games),
         dolls=sum(game.dolls for game in games),
         lines=sum(game.lines for game in games),
+        conveyors=sum(game.conveyors for game in games),
         extent=(width, depth),
         memory_bytes=engines,
         python_bytes=needed - engines,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.circuit import Simulator
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.engine.game import Game
 from doomformer.engine.ports import find_port, log_of_port
 from doomformer.errors import InputError, Mismatch, MismatchError
@@ -27,9 +27,18 @@ class SelfTest:
     """Row after row of `x` goes in, and all dolls are dumped after each. `world` adds rooms around it."""
 
     def __init__(
-        self, net: Net, x: ArrayLike, opt: int = DEFAULT_OPT, world: WorldBuilder | None = None
+        self,
+        net: Net,
+        x: ArrayLike,
+        opt: int = DEFAULT_OPT,
+        world: WorldBuilder | None = None,
+        weights: Weights = "auto",
     ) -> None:
-        self._net, self._rows, netlist = net, np.atleast_2d(net.check(x)), net.netlist(opt)
+        self._net, self._rows, netlist = (
+            net,
+            np.atleast_2d(net.check(x)),
+            net.netlist(opt, weights, in_world=True),
+        )
         if not len(self._rows):
             raise InputError("a self-test needs an input; give at least one row")
         self._digits = np.array([netlist.input_digits(net.drive(row)) for row in self._rows])
@@ -76,8 +85,9 @@ class SelfTest:
             world.scripts.array(self._digits.ravel().tolist()),
             world.scripts.script(kind=acs.OPEN),
         )
-        script.delay(BOOT_TICS - 1)
+        script.delay(BOOT_TICS - 2)
         script.special(Special.ACS_EXECUTE_WITH_RESULT, dumps.LINK)
+        script.delay(1)
         with script.count(rows) as row:
             with script.count(width) as doll:
                 world.taps.set_input(script, doll, digits[row * width + doll])

@@ -1,6 +1,7 @@
 """One game of one level, with every doll compared with the simulator."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -17,6 +18,8 @@ from doomformer.level.build import Level
 
 MESSAGES_A_GAME = 100_000
 """The engine leaks 32 bytes for each. A large map, which is slow to load, takes two more for each line."""
+_COLLECT_SOONER = b"gc pause 112; gc stepmul 4000; gc now"
+"""Each move of a floor leaves garbage, which the engine would let grow to half the size of all conveyors."""
 
 
 class Reading(NamedTuple):
@@ -26,6 +29,8 @@ class Reading(NamedTuple):
     """The dolls that are not where the simulator says."""
     tics: int
     wrong_mirrors: Sequence[Mismatch] = ()
+    shared_tics: int = 0
+    """Those of its tics that the pass before it took too."""
 
 
 class Observer(Protocol):
@@ -48,6 +53,12 @@ class Session:
         """What the level logged during the last pass."""
         self.observer: Observer | None = None
         self._stamp = 0
+        self._zero, self._scale = (
+            self.placement.zero * port.UNIT,
+            (self.placement.scale * port.UNIT).astype(np.int64),
+        )
+        stages = int(self.netlist.stage.max(initial=0)) + 1
+        self._recent = deque([self.netlist.rest] * stages, stages)
         try:
             self.simulator = Simulator(self.netlist)
             self._before = self.simulator.values
@@ -61,31 +72,65 @@ class Session:
         """Whether the engine has leaked enough to be worth replacing."""
         return self.game.messages > MESSAGES_A_GAME + 2 * self.level.lines
 
-    def run(self, input_digits: Ints, draw: bool = False) -> Reading:
-        """One pass with the input dolls at these values."""
+    def run(self, rows: Ints) -> Generator[Reading, None, None]:
+        """A pass for each row of input digits. Where passes overlap, each tic takes a new row."""
+        tics = self.netlist.tics
+        if len(rows) > 1 and self.streams:
+            for tic, digits in enumerate([*rows, *[rows[-1]] * (tics - 1)], 1):
+                reading = self._run(digits, 1)
+                if tic >= tics or reading.faults:
+                    yield reading._replace(
+                        dolls=self._in_step(reading.dolls), tics=tics, shared_tics=(tics - 1) * (tic > tics)
+                    )
+                else:
+                    self._in_step(reading.dolls)
+            return
+        for digits in rows:
+            reading = self._run(digits, tics)
+            self._recent.extend([reading.dolls] * tics)
+            yield reading
+
+    @property
+    def streams(self) -> bool:
+        """Whether a batch's passes overlap."""
+        return bool(self.netlist.conveyors) and not (self.netlist.stateful or self.observer)
+
+    def _run(self, input_digits: Ints, tics: int) -> Reading:
         self.write(input_digits)
         if self.observer:
-            return self._tic_by_tic(self.netlist.tics)
-        for _ in range(self.netlist.tics):
+            return self._tic_by_tic(tics)
+        for _ in range(tics):
             self._simulate(input_digits)
-        return self._compare(self._dump(self.netlist.tics, draw), self.netlist.tics)
+        return self._compare(self._dump(tics, draw=False), tics)
+
+    def _in_step(self, dolls: Ints) -> Ints:
+        """From this tic's dolls and those of the last few, each doll as it was for one and the same input."""
+        self._recent.append(dolls)
+        return (
+            dolls
+            if len(self._recent) == 1
+            else np.array(self._recent)[self.netlist.stage, np.arange(dolls.size)]
+        )
 
     def write(self, input_digits: Ints) -> None:
         """Have the input dolls move to these values in the next tic."""
         dolls = self.netlist.input_dolls
-        moves = (input_digits - self.simulator.values[dolls]) * self.placement.scale[dolls]
+        moves = (input_digits - self.simulator.values[dolls]) * self._scale[dolls]
         if (changed := moves.nonzero()[0]).size:
-            self.game.send(port.write_commands(changed, moves[changed]))
+            self.game.send(port.write_commands(self.netlist, changed, moves[changed]))
 
     def watch(self, draw: bool = False) -> Reading:
-        """One tic, with the input dolls wherever the level or `write` has put them."""
+        """One tic, with the input dolls wherever the level or `write` has put them.
+
+        With conveyors, the reading is of the inputs that have just reached the last stage.
+        """
         positions = self._dump(1, draw or self.observer is not None)
         inputs = self.netlist.input_dolls
         self._simulate(self._values(positions)[inputs].clip(self.netlist.lo[inputs], self.netlist.hi[inputs]))
         reading = self._compare(positions, 1)
         if self.observer and not reading.faults:
             self.observer.see(self)
-        return reading
+        return reading._replace(dolls=self._in_step(reading.dolls))
 
     def coast(self, tics: int) -> None:
         """Tics with nothing written or read."""
@@ -96,6 +141,7 @@ class Session:
         inputs = self.simulator.values[self.netlist.input_dolls]
         for _ in range(tics):
             self._simulate(inputs)
+            self._recent.append(self.simulator.values)
         if tics > 0:
             self.game.advance(tics)
 
@@ -111,6 +157,8 @@ class Session:
     def _boot(self) -> None:
         self.game.advance(BOOT_TICS - 1 - self.game.tic)
         self.game.send(port.link_command())
+        if self.netlist.conveyors:
+            self.game.send(_COLLECT_SOONER)
         positions = self._dump(1, draw=False)
         self._home_y = positions[:, 1]
         if np.any(np.abs(self._home_y - self.placement.y * port.UNIT) > BOOT_DRIFT * port.UNIT):
@@ -141,19 +189,19 @@ class Session:
         return port.read_dump(self.log, self._stamp, self.game.tic, self.netlist.size)
 
     def _values(self, positions: Ints) -> Ints:
-        return (positions[:, 0] // port.UNIT - self.placement.zero) // self.placement.scale
+        return (positions[:, 0] - self._zero) // self._scale
 
     def _compare(self, positions: Ints, tics: int) -> Reading:
         x, y = positions.T
         expected = self.simulator.values
-        wrong = (x != self.placement.x(slice(None), expected) * port.UNIT) | (y != self._home_y)
+        wrong = (x != self._zero + self._scale * expected) | (y != self._home_y)
         faults = {}
         for doll in wrong.nonzero()[0].tolist():
             name = self.netlist.describe(doll)
             if y[doll] != self._home_y[doll]:
                 faults[doll] = Mismatch(f"y of {name}", y[doll] / port.UNIT, self._home_y[doll] / port.UNIT)
             else:
-                value = float((x[doll] / port.UNIT - self.placement.zero[doll]) / self.placement.scale[doll])
+                value = float((x[doll] - self._zero[doll]) / self._scale[doll])
                 faults[doll] = Mismatch(
                     name, int(value) if value.is_integer() else value, int(expected[doll])
                 )

@@ -1,10 +1,14 @@
 """A circuit in several maps. Their games stay up, and the host copies integers from one to the next."""
 
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from itertools import islice
 from threading import Lock
+
+import numpy as np
 
 from doomformer import machine
 from doomformer.arrays import Ints
@@ -17,6 +21,7 @@ from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.session import Reading, Session
 
 _FILES_A_GAME = 5
+_BLOCK = 32
 Seat = tuple[int, int]
 """A game: the part that it runs, and which of that part's games it is."""
 
@@ -27,6 +32,11 @@ class Tiles:
     tiling: Tiling
     levels: list[Level]
     """One for each of the tiling's parts."""
+
+    @property
+    def tics(self) -> int:
+        """Of all tiles together, in one pass."""
+        return self.netlist.tics * sum(self.tiling.parts[tile.part].tics for tile in self.tiling.tiles)
 
 
 def build_tiles(netlist: Netlist, tiling: Tiling, tuned: bool) -> Tiles:
@@ -49,18 +59,21 @@ class TileSession:
     def __init__(self, tiles: Tiles, cores: int, setup: Setup | None = None) -> None:
         self.tiles, self.tiling = tiles, tiles.tiling
         self.sessions: dict[Seat, Session] = {}
+        self.streams = not tiles.netlist.stateful
+        """Whether a batch's passes overlap."""
         self._seats = seats(self.tiling, cores)
         self._turns = {seat: Lock() for seat in self._seats}
-        self._values = self.tiling.rest.copy()
+        self._values, self._blocks_at_once = self.tiling.rest.copy(), cores + 1
         machine.allow_open_files(_FILES_A_GAME * len(self._turns))
-        self._threads = ThreadPoolExecutor(cores, "doomformer tile")
+        self._threads = ThreadPoolExecutor(self._blocks_at_once, "doomformer tile")
 
         def start(seat: Seat) -> None:
             level = tiles.levels[seat[0]]
             self.sessions[seat] = Session(level, cached_wad(level), setup)
 
         try:
-            list(self._threads.map(start, self._turns))
+            with ThreadPoolExecutor(cores, "doomformer loader") as loaders:
+                list(loaders.map(start, sorted(self._turns, key=lambda seat: -tiles.levels[seat[0]].lines)))
         except BaseException:
             self.close()
             raise
@@ -74,36 +87,69 @@ class TileSession:
         self._values[: dolls.size] = dolls
         self._tic(dolls[self.tiling.inputs])
 
-    def run(self, input_digits: Ints) -> Reading:
-        readings = [self._tic(input_digits) for _ in range(self.tiles.netlist.tics)]
-        return readings[-1]._replace(tics=sum(reading.tics for reading in readings))
-
-    def _tic(self, input_digits: Ints) -> Reading:
-        """One tic of the whole circuit, which is one tic of every tile."""
-        tiling, values = self.tiling, self._values
-        values[tiling.inputs] = input_digits
-        order = TopologicalSorter({index: tile.after for index, tile in enumerate(tiling.tiles)})
-        order.prepare()
-        running: set[Future[int]] = set()
-        while order.is_active():
-            running.update(self._threads.submit(self._turn, index) for index in order.get_ready())
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            order.done(*(turn.result() for turn in done))
-        dolls = values[: self.tiles.netlist.size].copy()
-        values[tiling.registers] = values[tiling.following]
-        return Reading(dolls, {}, len(tiling.tiles))
+    def run(self, rows: Ints) -> Generator[Reading, None, None]:
+        """A pass for each row of input digits."""
+        tics = self.tiles.tics
+        if len(rows) == 1 or not self.streams:
+            for digits in rows:
+                dolls = [self._tic(digits) for _ in range(self.tiles.netlist.tics)][-1]
+                yield Reading(dolls, {}, tics)
+            return
+        # Blocks of rows follow each other through the tiles, so that all cores have work.
+        size = min(-(-len(rows) // self._blocks_at_once), _BLOCK)
+        waiting = (rows[first : first + size] for first in range(0, len(rows), size))
+        running = deque(
+            self._threads.submit(self._block, block) for block in islice(waiting, self._blocks_at_once)
+        )
+        try:
+            while running:
+                done = running[0].result()
+                running.popleft()
+                running.extend(self._threads.submit(self._block, block) for block in islice(waiting, 1))
+                for at, dolls in enumerate(done):
+                    yield Reading(dolls, {}, tics, shared_tics=(tics - len(self.tiling.tiles)) * (at > 0))
+        finally:
+            wait(running)
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
         for session in self.sessions.values():
             session.close()
 
-    def _turn(self, index: int) -> int:
+    def _tic(self, input_digits: Ints) -> Ints:
+        """One tic of the whole circuit. Tiles that do not read each other run side by side."""
+        tiling, values = self.tiling, self._values
+        values[tiling.inputs] = input_digits
+        order = TopologicalSorter({index: tile.after for index, tile in enumerate(tiling.tiles)})
+        order.prepare()
+        running: set[Future[int]] = set()
+        while order.is_active():
+            running.update(
+                self._threads.submit(self._turn, index, values[None]) for index in order.get_ready()
+            )
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            order.done(*(turn.result() for turn in done))
+        dolls = values[: self.tiles.netlist.size].copy()
+        values[tiling.registers] = values[tiling.following]
+        return dolls
+
+    def _block(self, rows: Ints) -> Ints:
+        values = np.tile(self.tiling.rest, (len(rows), 1))
+        values[:, self.tiling.inputs] = rows
+        for index in range(len(self.tiling.tiles)):
+            self._turn(index, values)
+        return values[:, : self.tiles.netlist.size]
+
+    def _turn(self, index: int, values: Ints) -> int:
+        """Runs one tile on each row of the whole circuit's dolls, and writes its own into them."""
         tile, seat = self.tiling.tiles[index], self._seats[index]
         with self._turns[seat]:
-            reading = self.sessions[seat].run(self._values[tile.reads])
-        if reading.faults:  # a wrong value could take its copies out of their lanes, so it goes no further
-            faults = reading.faults.values()
-            raise MismatchError([fault._replace(name=f"{fault.name} in tile {index}") for fault in faults])
-        self._values[tile.writes] = reading.dolls[tile.reads.size :]
+            session = self.sessions[seat]
+            for at, reading in enumerate(session.run(values[:, tile.reads])):
+                if reading.faults:  # a wrong value could take its copies out of their lanes
+                    faults = reading.faults.values()
+                    raise MismatchError(
+                        [fault._replace(name=f"{fault.name} in tile {index}") for fault in faults], at
+                    )
+                values[at, tile.writes] = session.netlist.values["own"].read(reading.dolls)
         return index

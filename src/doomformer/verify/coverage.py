@@ -59,7 +59,7 @@ def coverage(brain: Brain, x: ArrayLike, track: Track = untracked) -> Coverage:
     rows = np.atleast_2d(brain.net.check(x))
     before = brain.session.simulator.values
     trail = _Trail(netlist)
-    for result in track(brain.passes(rows), len(rows)):
+    for result in track(map(brain.run, rows), len(rows)):
         read = sum(value.size for value in result.values())
         dolls, values, passes = min(dolls, brain.info.checked - read), min(values, read), passes + 1
         # The pass was exact, so the simulator's dolls are DOOM's.

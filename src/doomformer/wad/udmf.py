@@ -4,7 +4,8 @@ import hashlib
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, get_args
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,20 @@ from doomformer.errors import InputError
 Kind = Literal["vertex", "linedef", "sidedef", "sector", "thing"]
 Scalar = bool | int | float | str
 Column = NDArray[np.integer[Any] | np.floating[Any]]
-Field = Scalar | np.generic | Column
+
+
+class Lists(NamedTuple):
+    """A column of lists of whole numbers, such as a sector's further tags. List i is from ends[i] on."""
+
+    numbers: NDArray[np.integer[Any]]
+    ends: NDArray[np.integer[Any]]
+
+    def texts(self, start: int, stop: int) -> list[bytes]:
+        lists = (self.numbers[first:last].tolist() for first, last in pairwise(self.ends[start : stop + 1]))
+        return [b"%d " * len(numbers) % tuple(numbers) for numbers in lists]
+
+
+Field = Scalar | np.generic | Column | Lists
 
 _CHUNK_ROWS = 8192
 _UNSAFE = re.compile(r'["\\\x00-\x1f]')
@@ -30,6 +44,7 @@ class Rows:
         self.kind = kind
         self.scalars: dict[str, Scalar] = {}
         self.columns: dict[str, Column] = {}
+        self.lists: dict[str, Lists] = {}
         for name, value in fields.items():
             if not (name.isascii() and name.isidentifier()):
                 raise InputError(f"{name!r} cannot name a {kind}'s field; use letters, digits and _")
@@ -37,9 +52,13 @@ class Rows:
                 if value.ndim != 1 or value.dtype.kind not in "iuf" or not np.isfinite(value).all():
                     raise InputError(f"a {kind}'s {name} must be a flat column of finite numbers")
                 self.columns[name] = value
+            elif isinstance(value, Lists):
+                self.lists[name] = value
             else:
                 self.scalars[name] = value.item() if isinstance(value, np.generic) else value
-        lengths = {len(column) for column in self.columns.values()} or {1}
+        lengths = {*map(len, self.columns.values()), *(len(own.ends) - 1 for own in self.lists.values())} or {
+            1
+        }
         if len(lengths) > 1:
             raise InputError(f"a {kind}'s columns must have one length, but have {sorted(lengths)}")
         (self._length,) = lengths
@@ -47,23 +66,26 @@ class Rows:
         varying = "".join(
             f"{name}=%{'r' if column.dtype.kind == 'f' else 'd'};" for name, column in self.columns.items()
         )
+        varying += "".join(f'{name}="%b";' for name in self.lists)
         self._template = f"{kind}{{{varying}{constant.replace('%', '%%')}}}\n".encode()
 
     def __len__(self) -> int:
         return self._length
 
     def chunks(self) -> Iterator[bytes]:
-        width = len(self.columns)
+        width = len(self.columns) + len(self.lists)
         for start in range(0, len(self), _CHUNK_ROWS):
             count = min(_CHUNK_ROWS, len(self) - start)
-            flat = [0] * (count * width)
+            flat: list[Any] = [0] * (count * width)
             for place, column in enumerate(self.columns.values()):
                 flat[place::width] = column[start : start + count].tolist()
+            for place, lists in enumerate(self.lists.values(), len(self.columns)):
+                flat[place::width] = lists.texts(start, start + count)
             yield self._template * count % tuple(flat)
 
     def digest(self) -> bytes:
         content = hashlib.sha256(b"%d %b" % (len(self), self._template))
-        for column in self.columns.values():
+        for column in (*self.columns.values(), *(part for own in self.lists.values() for part in own)):
             content.update(np.ascontiguousarray(column, "<f8" if column.dtype.kind == "f" else "<i8").data)
         return content.digest()
 

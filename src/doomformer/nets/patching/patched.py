@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import Bools, Floats, Ints
-from doomformer.circuit import Circuit, Signal
+from doomformer.circuit import Circuit, Signal, Sums
+from doomformer.circuit.matrices import as_signal
 from doomformer.errors import InputError, RangeError
 from doomformer.nets import loading
 from doomformer.nets.net import Net, State, Values
@@ -145,10 +146,10 @@ class Patched(Net):
             for name, (lo, hi) in self._bounds.items()
         }
 
-        def edit(name: str, value: Signal) -> Signal:
+        def edit(name: str, value: Signal | Sums) -> Signal | Sums:
             if name not in self.openings:
                 return value
-            return gates.lower(value, controls[name], self._sites[name], self.openings[name])
+            return gates.lower(as_signal(value), controls[name], self._sites[name], self.openings[name])
 
         self.net.lower(circuit, edit)
 

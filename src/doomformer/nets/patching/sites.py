@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from doomformer.arrays import Bools, Ints
-from doomformer.circuit import Circuit, Signal
+from doomformer.circuit import Circuit, Signal, Sums
 from doomformer.errors import InputError
 from doomformer.nets.net import Net, State, Twin, Values
 
@@ -53,7 +53,9 @@ class Patchable(Net):
         return partial(self.evaluate, state={}, edit=edit)
 
     @abstractmethod
-    def lower(self, circuit: Circuit, edit: Callable[[str, Signal], Signal] | None = None) -> None: ...
+    def lower(
+        self, circuit: Circuit, edit: Callable[[str, Signal | Sums], Signal | Sums] | None = None
+    ) -> None: ...
 
     def position_of(self, rows: Ints) -> Ints:
         """Each row's place in its sequence. Position 0 owes nothing to earlier rows."""

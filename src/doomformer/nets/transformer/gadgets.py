@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from doomformer.arrays import Ints
-from doomformer.circuit import Circuit, Signal, ops, wide
+from doomformer.circuit import Circuit, Signal, Sums, ops, wide
 from doomformer.circuit.lanes import fits
+from doomformer.circuit.matrices import weighted_sums
 from doomformer.nets.transformer.parts import POINT, Attention, Linear, Norm, Rotary, Scale
 from doomformer.nets.transformer.tables import LARGEST, OCTAVE, UNIT_LENGTH, exp2, log2, softmax_bits
 
@@ -40,11 +42,13 @@ def lookup(rows: Ints, index: Signal) -> Signal:
     return ops.table(index, lambda at, column: rows[at, column], np.arange(rows.shape[1]))
 
 
-def rescale(scale: Scale, sums: Signal) -> Signal:
+def rescale(scale: Scale, sums: Signal | Sums) -> Signal:
     """A staircase with a threshold at the least sum that rounds to each level."""
     levels = np.arange(scale.lo + 1, scale.hi + 1)
     thresholds = -((2 ** (POINT - 1) - levels * 2**POINT) // scale.multiplier[:, None])
     marks = (thresholds << scale.shift) - scale.offset[:, None]
+    if isinstance(sums, Sums):
+        return ops.staircase(sums, marks) + scale.lo
     if len(sums.shape) == 1:
         first, last = (np.broadcast_to(end, sums.shape) for end in (marks[:, 0] - 1, marks[:, -1] + 1))
         sums = wide.portable(sums, first, last)
@@ -53,8 +57,8 @@ def rescale(scale: Scale, sums: Signal) -> Signal:
     return ops.staircase(ops.floor_divide(sums + scale.offset, 2**scale.shift), thresholds) + scale.lo
 
 
-def linear(part: Linear, x: Signal) -> Signal:
-    return rescale(part.scale, part.weight @ x + part.bias)
+def linear(circuit: Circuit, part: Linear, x: Signal) -> Signal:
+    return rescale(part.scale, weighted_sums(circuit, x, sparse.csr_array(part.weight), part.bias))
 
 
 def normalise(norm: Norm, x: Signal) -> Signal:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from doomformer.circuit import Circuit, Signal, ops
+from doomformer.circuit import Circuit, Signal, Sums, ops
 from doomformer.circuit.lanes import fits
+from doomformer.circuit.matrices import as_signal
 from doomformer.nets.transformer import gadgets
 from doomformer.nets.transformer.gadgets import Factor, linear, lookup, normalise, rescale
 from doomformer.nets.transformer.parts import Attention, FeedForward
@@ -14,7 +15,7 @@ from doomformer.nets.transformer.parts import Attention, FeedForward
 if TYPE_CHECKING:
     from doomformer.nets.transformer.model import Transformer
 
-Edit = Callable[[str, Signal], Signal]
+Edit = Callable[[str, Signal], Signal | Sums]
 """Sees each named site, and gives the signal that the rest of the circuit is built on."""
 
 
@@ -38,10 +39,10 @@ class Lowering:
                 x = self._feed_forward(f"L{layer}", block.mlp, self._site(f"L{layer}.mid", x))
             x = self._site(f"x{layer + 1}", x)
         self._circuit.layer("logits")
-        return self._site("logits", linear(net.head, self._site("nf", normalise(net.norm, x))))
+        return self._site("logits", linear(self._circuit, net.head, self._site("nf", normalise(net.norm, x))))
 
     def _site(self, name: str, signal: Signal) -> Signal:
-        return self._circuit.name(name, self._edit(name, signal) if self._edit else signal)
+        return self._circuit.name(name, as_signal(self._edit(name, signal)) if self._edit else signal)
 
     def _attend(self, layer: str, part: Attention, x: Signal) -> Signal:
         def per_head(name: str, signal: Signal) -> Signal:
@@ -49,11 +50,11 @@ class Lowering:
 
         self._circuit.layer(f"{layer}.qkv")
         n = self._site(f"{layer}.n1", normalise(part.norm, x))
-        q, k = linear(part.query, n), linear(part.key, n)
+        q, k = linear(self._circuit, part.query, n), linear(self._circuit, part.key, n)
         if part.rotary:
             q = rescale(part.rotary.query, gadgets.rotate(part.rotary, q, self._position))
             k = rescale(part.rotary.key, gadgets.rotate(part.rotary, k, self._position))
-        q, k, v = per_head("q", q), per_head("k", k), per_head("v", linear(part.value, n))
+        q, k, v = per_head("q", q), per_head("k", k), per_head("v", linear(self._circuit, part.value, n))
 
         # The axes from here on: position, key/value head, head of its group, unit.
         self._circuit.layer(f"{layer}.scores")
@@ -78,7 +79,9 @@ class Lowering:
 
         self._circuit.layer(f"{layer}.out")
         z = per_head("z", mixed)
-        return rescale(part.residual, x + self._site(f"{layer}.ao", linear(part.out, z.reshape(-1))))
+        return rescale(
+            part.residual, x + self._site(f"{layer}.ao", linear(self._circuit, part.out, z.reshape(-1)))
+        )
 
     def _cached(self, name: str, new: Signal) -> Factor:
         cells = gadgets.remember(self._circuit, name, new.reshape(-1), self._here)
@@ -87,9 +90,9 @@ class Lowering:
     def _feed_forward(self, layer: str, part: FeedForward, x: Signal) -> Signal:
         self._circuit.layer(f"{layer}.up")
         n = self._site(f"{layer}.n2", normalise(part.norm, x))
-        h = ops.table(linear(part.up, n) - part.up.scale.lo, part.activation.take)
+        h = ops.table(linear(self._circuit, part.up, n) - part.up.scale.lo, part.activation.take)
         if part.gated and part.product:
-            h = rescale(part.product, ops.product(h, linear(part.gated, n)))
+            h = rescale(part.product, ops.product(h, linear(self._circuit, part.gated, n)))
         h = self._site(f"{layer}.h", h)
         self._circuit.layer(f"{layer}.down")
-        return rescale(part.residual, x + self._site(f"{layer}.mo", linear(part.down, h)))
+        return rescale(part.residual, x + self._site(f"{layer}.mo", linear(self._circuit, part.down, h)))

@@ -66,6 +66,7 @@ class Writer(Net):
 
     def lower(self, circuit: Circuit) -> None:
         net, start = self.net, self.vocabulary.start
+        circuit.weights = "lines"  # it reads its own choice in the next tic
         again = circuit.input("again", (), 0, 1)
         token = circuit.register("last", (), 0, net.tokens - 1, start)
         position = circuit.name("position", circuit.register("position", (), 0, net.context - 1))

@@ -9,7 +9,8 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, Netlist, Steps, Value
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
+from doomformer.circuit.netlist import COLUMNS
 from doomformer.nets.net import Net, State, Values
 from doomformer.verify.fuzz.cases import Specimen
 
@@ -49,20 +50,20 @@ class Bundle(Net):
     def lower(self, circuit: Circuit) -> None:
         raise TypeError("a bundle's members are lowered already, each in a circuit of its own")
 
-    def netlist(self, opt: int = DEFAULT_OPT) -> Netlist:
+    def netlist(self, opt: int = DEFAULT_OPT, weights: Weights = "auto", in_world: bool = False) -> Netlist:
         parts: list[Netlist] = []
         dolls = layers = 0
         for label, member, _ in self._parts:
             parts.append(_moved(member.netlist, label, dolls, layers))
             dolls, layers = dolls + member.netlist.size, layers + len(member.netlist.layers)
         columns: dict[str, Any] = {
-            name: np.concatenate([getattr(part, name) for part in parts])
-            for name in ("bias", "lo", "hi", "rest", "layer")
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS
         }
         return replace(
             parts[0],
             **columns,
             steps=Steps.join(part.steps for part in parts),
+            conveyors=tuple(matrix for part in parts for matrix in part.conveyors),
             layers=tuple(layer for part in parts for layer in part.layers),
             inputs={name: value for part in parts for name, value in part.inputs.items()},
             values={name: value for part in parts for name, value in part.values.items()},
@@ -77,10 +78,12 @@ def _moved(netlist: Netlist, label: str, dolls: int, layers: int) -> Netlist:
     def moved(named: Mapping[str, Value]) -> dict[str, Value]:
         return {label + name: replace(value, dolls=value.dolls + dolls) for name, value in named.items()}
 
+    number = dolls + np.arange(netlist.size)
     return replace(
         netlist,
         layer=netlist.layer + layers,
         steps=netlist.steps._replace(src=netlist.steps.src + dolls, dst=netlist.steps.dst + dolls),
+        conveyors=tuple(matrix.renumbered(number, number) for matrix in netlist.conveyors),
         layers=tuple(label + layer for layer in netlist.layers),
         inputs=moved(netlist.inputs),
         values=moved(netlist.values),
@@ -88,13 +91,15 @@ def _moved(netlist: Netlist, label: str, dolls: int, layers: int) -> Netlist:
 
 
 def bundles(specimens: Iterable[Specimen]) -> Iterator[list[Specimen]]:
-    """Nets share a map if they agree in opt, tics and passes. A large one gets a map to itself."""
-    waiting: dict[tuple[int, int, int], list[Specimen]] = {}
+    """Nets share a map if they agree in opt, passes and timing. A large one gets a map to itself."""
+    waiting: dict[tuple[int, ...], list[Specimen]] = {}
     for specimen in specimens:
         if not _fit([specimen]):
             yield [specimen]
             continue
-        members = waiting.setdefault((specimen.case.opt, specimen.netlist.tics, len(specimen.inputs)), [])
+        netlist = specimen.netlist
+        timing = netlist.tics, *((True, netlist.stateful) if netlist.conveyors else ())
+        members = waiting.setdefault((specimen.case.opt, len(specimen.inputs), *timing), [])
         if not _fit([*members, specimen]):
             yield members.copy()
             members.clear()
@@ -108,5 +113,5 @@ def _fit(members: list[Specimen]) -> bool:
         len(netlists) <= _MAX_NETS
         and sum(netlist.steps.size for netlist in netlists) <= _MAX_STEPS
         and sum(netlist.size for netlist in netlists) <= _MAX_DOLLS
-        and sum(int((netlist.hi - netlist.lo).sum()) for netlist in netlists) <= _MAX_LENGTH
+        and sum(int((netlist.hi - netlist.lo) @ netlist.units) for netlist in netlists) <= _MAX_LENGTH
     )

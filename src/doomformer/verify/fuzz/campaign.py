@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from doomformer.circuit.builder import OPT_LEVELS
+from doomformer.circuit.builder import OPT_LEVELS, Weights
 from doomformer.circuit.cuts import weigh
 from doomformer.errors import InputError, RangeError
 from doomformer.runtime.cache import passing_cache
@@ -54,18 +54,21 @@ def plan_cases(
     edge: bool = False,
     plant: bool = False,
     tiles: bool = False,
+    weights: Weights | None = None,
 ) -> Iterator[Case]:
-    """Every kind in turn at every opt in turn, unless one is given."""
+    """Every kind in turn at every opt in turn, on conveyors and on lines, unless one is given."""
     if kind is not None and kind not in KINDS:
         raise InputError(f"there are no nets of kind {kind!r} to fuzz; choose from {', '.join(KINDS)}")
     kinds, opts = [kind] if kind else list(KINDS), OPT_LEVELS if opt is None else [opt]
     opts = [max(level, 1) for level in opts] if tiles else opts  # tiles run opt 0 as opt 1
-    return (
-        Case(
-            kinds[index % len(kinds)], seed, index, opts[index // len(kinds) % len(opts)], edge, plant, tiles
-        )
-        for index in range(nets)
-    )
+
+    def case(index: int) -> Case:
+        turn, which = divmod(index, len(kinds))
+        turn, level = divmod(turn, len(opts))
+        chosen = weights or ("lines" if (turn + level) % 2 and kinds[which] != "conveyors" else "conveyors")
+        return Case(kinds[which], seed, index, opts[level], edge, plant, tiles, weights=chosen)
+
+    return map(case, range(nets))
 
 
 def fuzz(cases: Iterable[Case], workers: int = 1, batch: int = BATCH) -> Tally:

@@ -3,10 +3,11 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist
+from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike, atomic
 from doomformer.nets.net import Net
@@ -37,6 +38,7 @@ class Case:
     passes: int = PASSES
     rolls: tuple[int, ...] | None = None
     """The choices of structure, where they are not those of the seed."""
+    weights: Weights = "lines"
 
     def draw(self) -> tuple["Case", Net, Ints]:
         """The same case with its rolls written out, its net, and its inputs."""
@@ -46,7 +48,7 @@ class Case:
 
     def lower(self) -> Specimen:
         case, net, inputs = self.draw()
-        netlist = net.netlist(self.opt)
+        netlist = net.netlist(self.opt, self.weights)
         return Specimen(case, net, inputs, _with_a_bug(netlist) if self.plant else netlist)
 
 
@@ -81,4 +83,8 @@ def load_cases(path: PathLike) -> list[Case]:
 
 def _is_valid(case: Case) -> bool:
     numbers = case.seed, case.index, case.opt, case.passes - 1, *(case.rolls or ())
-    return case.kind in KINDS and all(isinstance(number, int) and number >= 0 for number in numbers)
+    return (
+        case.kind in KINDS
+        and case.weights in get_args(Weights)
+        and all(isinstance(number, int) and number >= 0 for number in numbers)
+    )

@@ -4,7 +4,18 @@ from collections.abc import Callable
 
 from doomformer.arrays import Ints
 from doomformer.nets.net import Net
-from doomformer.verify.fuzz import circuits, graphs, learners, machines, mlps, patched, spiking, transformers
+from doomformer.verify.fuzz import (
+    circuits,
+    conveyors,
+    graphs,
+    learners,
+    machines,
+    mlps,
+    patched,
+    sharing,
+    spiking,
+    transformers,
+)
 from doomformer.verify.fuzz.dice import Dice
 
 Draw = Callable[[Dice, int], tuple[Net, Ints]]
@@ -20,4 +31,6 @@ KINDS: dict[str, Draw] = {
     "backprop": learners.draw_backprop,
     "counter": machines.draw_counter,
     "subleq": machines.draw_subleq,
+    "conveyors": conveyors.draw,
+    "sharing": sharing.draw,
 }
