@@ -97,7 +97,9 @@ def test_the_map_computes_the_same_without_its_behavior_lump(tmp_path):
             places = sorted(
                 (o.position_y, o.position_x) for o in things if 0 < o.position_y < placement.depth
             )
-            dolls = np.array(places)[:, 1] - placement.zero
+            dolls = np.empty(netlist.size)
+            dolls[np.lexsort((placement.zero + netlist.lo, placement.y))] = np.array(places)[:, 1]
+            dolls -= placement.zero
             read = {name: value.read(dolls) for name, value in netlist.values.items()}
             np.testing.assert_equal(read, net.reference(x))
 

@@ -99,7 +99,7 @@ def _fight(weapon, edit=lambda wad: wad):
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_a_hostile_setting_is_announced_and_is_hostile(setting):
     change = b"%b %d" % (setting.encode(), 1 - SETTINGS[setting])
-    with df.compile(xor()) as brain:
+    with df.compile(xor(), weights="conveyors" if setting == "var_pushers" else "lines") as brain:
         with Game(brain.wad) as game:
             assert b"hostile" not in game.advance(40)
             game.send(change)

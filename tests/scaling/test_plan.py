@@ -40,7 +40,7 @@ def test_inputs_that_change_less_are_planned_to_take_less_time(no_games):
 
 def test_a_net_too_large_is_planned_and_refused_without_being_built(no_games, monkeypatch):
     monkeypatch.setattr(df.MLP, "lower", None)
-    dense = df.plan(scaling.workload(dense=True, count=1)[0])
+    dense = df.plan(scaling.workload(dense=True, count=1)[0], weights="lines")
     assert (dense.recommendation, dense.counted) == ("tiles", False)
     assert "lines and a map holds 11,000,000" in dense.map.obstacle
 
