@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageDraw
+from scipy import ndimage
 
 from doomformer.errors import InputError, RangeError
 from doomformer.exhibits import picture
@@ -67,6 +68,7 @@ PICTURES = {
     "light on clear.png": lambda: drawn("white", (0, 0, 0, 0), mode="RGBA"),
     "card on clear.png": lambda: framed(drawn(), (0, 0, 0, 0)),
     "desk.png": lambda: framed(drawn(), "saddlebrown"),
+    "shadow on a desk.png": lambda: photographed(framed(drawn(), "saddlebrown").convert("RGB")),
     "figure.png": lambda: framed(drawn("white", "black"), "white"),
     "ruled.png": lambda: Image.composite(drawn("grey"), ruled(), seven(pen=2)),
     "tight.png": lambda: drawn().crop(seven().getbbox()),
@@ -79,6 +81,73 @@ PICTURES = {
 @pytest.mark.parametrize("name", PICTURES)
 def test_any_picture_gives_the_same_digit(read, name):
     assert overlap(read(PICTURES[name](), name[-3:]), read(drawn())) > 0.7
+
+
+def written(*strokes, size=(400, 300), pen=6, at=(0, 0), scale=1, page=None):
+    page = page or Image.new("RGB", size, "white")
+    for stroke in strokes:
+        ImageDraw.Draw(page).line(
+            (scale * np.array(stroke) + at).ravel().tolist(), "navy", pen, joint="curve"
+        )
+    return page
+
+
+SEVEN = [(80, 50), (150, 50), (105, 150)]
+ONE = [(0, 50), (-5, 150)]
+IN_PIECES = {
+    "an open 4": [[(100, 50), (90, 110), (135, 110)], [(150, 50), (148, 150)]],
+    "a 5 with a flying bar": [
+        [(90, 55), (88, 95), (140, 105), (135, 145), (85, 150)],
+        [(108, 50), (165, 48)],
+    ],
+    "a 0 of two arcs": [
+        [(end, 50), (side, 80), (side, 120), (end, 150)] for end, side in ((110, 85), (124, 150))
+    ],
+    "an 8 of two rings": [
+        [(120, y), (98, y + 22), (120, y + 44), (142, y + 22), (120, y)] for y in (50, 106)
+    ],
+    "a 1 over its foot": [[(100, 70), (122, 50), (120, 136)], [(90, 150), (150, 150)]],
+}
+
+
+@pytest.mark.parametrize("name", IN_PIECES)
+def test_a_digit_in_pieces_is_one_digit_and_keeps_them_all(read, name):
+    page = written(*IN_PIECES[name])
+    assert ndimage.label(np.asarray(page)[..., 0] < 128)[1] == 2
+    assert overlap(read(page), read(written(IN_PIECES[name][0]))) < 0.8
+
+
+@pytest.mark.parametrize("offset", [(172, 0), (210, 8), (370, 100), (110, 135)], ids=str)
+def test_several_digits_are_refused_however_far_apart(read, offset):
+    with pytest.raises(InputError, match="several digits"):
+        read(written(SEVEN, np.add(ONE, offset)))
+
+
+def test_a_long_number_is_not_taken_for_ruling(read):
+    with pytest.raises(InputError, match="several digits"):
+        read(written(*(np.add(SEVEN, (78 * place, 0)) for place in range(6)), size=(640, 200)))
+
+
+def test_a_full_stop_a_dash_and_a_blot_are_no_digits(read):
+    page = written(SEVEN, [(200, 148), (206, 148)], [(230, 250), (330, 250)])
+    ImageDraw.Draw(page).circle((330, 80), 12, "navy")
+    assert overlap(read(page), read(drawn())) > 0.7
+
+
+@pytest.mark.parametrize("ground", ["white", "ruled", "desk"])
+def test_a_small_digit_is_found_in_a_large_photograph(read, ground):
+    page = Image.new("RGB", (2400, 1800), "saddlebrown" if ground == "desk" else "white")
+    page.paste("white", (300, 200, 2100, 1600))
+    for y in range(0, 1800 * (ground == "ruled"), 130):
+        ImageDraw.Draw(page).line([(0, y), (2400, y + 10)], "lightblue", 3)
+    page = photographed(written(SEVEN, pen=3, at=(1500, 700), scale=0.4, page=page))
+    assert overlap(read(page, "jpg"), read(drawn())) > 0.7
+
+
+@pytest.mark.parametrize("offset", [(190, 0), (3000, 2000)], ids=str)
+def test_several_small_digits_are_refused(read, offset):
+    with pytest.raises(InputError, match="several digits"):
+        read(written(SEVEN, np.add(ONE, offset), size=(2400, 1800), pen=3, at=(500, 400), scale=0.4))
 
 
 def test_prepared_like_mnist(read):
