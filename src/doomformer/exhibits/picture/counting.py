@@ -29,7 +29,7 @@ def others(digit: Bools, ink: Bools) -> list[Bools]:
         mark
         for mark in _marks(ink, bridge=tall // 6 + 1)
         if tall / 2 < _size(mark)[0] < 2 * tall
-        and is_written(mark)
+        and _is_whole(mark)
         and (rim(digit).any() or not rim(mark).any())
     ]
 
@@ -37,6 +37,11 @@ def others(digit: Bools, ink: Bools) -> list[Bools]:
 def is_written(mark: Bools) -> bool:
     """Neither a blot nor a ruled line."""
     return pen_width(mark) <= 0.36 * extent(mark) and _is_upright(mark)
+
+
+def _is_whole(mark: Bools) -> bool:
+    """Too long for one of the scraps in which a dry pen leaves a stroke."""
+    return pen_width(mark) <= 0.21 * _size(mark)[0] and _is_upright(mark)
 
 
 def _is_upright(mark: Bools) -> bool:
@@ -78,7 +83,8 @@ def _is_ring(first: Bools, second: Bools) -> bool:
 def _one_above_the_other(first: Bools, second: Bools) -> bool:
     (rows, _), (other_rows, _) = bounds(first), bounds(second)
     short, tall = sorted(span.stop - span.start for span in (rows, other_rows))
-    return bool(short > 0.6 * tall and -_overlap(rows, other_rows) > 0.2 * tall)
+    is_apart = -_overlap(rows, other_rows) > 0.25 * tall
+    return is_apart and short > 0.6 * tall and _is_whole(first) and _is_whole(second)
 
 
 def _overlap(first: slice, second: slice) -> int:

@@ -73,7 +73,7 @@ def _sheet(channels: Shades) -> Shades:
     margin = 2 * (max(channels.shape[1:]) // 100) + 5
     # The opening drops what is thin, such as the ticks and labels around a plot.
     contrast = ndimage.grey_opening(_contrast(channels, _desk(channels)), size=margin)
-    sheet = _heaviest(contrast - max(0.1, np.percentile(contrast, 90) / 3))
+    sheet = _heaviest(contrast - max(0.1, np.percentile(contrast, 90) / 2))
     if sheet is None:
         return channels
     hull = spanned(sheet) & spanned(sheet.T).T
