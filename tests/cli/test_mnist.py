@@ -19,6 +19,11 @@ def test_doom_reads_a_picture_and_refuses_a_blank_one(command, tmp_path):
     )
 
 
+def test_a_picture_of_two_digits_is_refused(command, tmp_path):
+    Image.fromarray(np.hstack(load_digits().images[:2])).resize((400, 200)).save(tmp_path / "72.png")
+    assert "72.png shows several digits" in command("mnist", "--image", tmp_path / "72.png", status=1).err
+
+
 def test_bench_times_both_sides(command):
     results = command("bench", "--seconds", 0, "--json").json["results"]
     assert [row["tics"] for row in results] == [1, 1, 1]
