@@ -1,12 +1,15 @@
 """A report's `exact` follows the checks that were made."""
 
 import json
+from dataclasses import replace
 from importlib import import_module
 
 import pytest
 
 from doomformer.cli import main
+from doomformer.exhibits import mnist
 from doomformer.runtime.brain import Info
+from doomformer.runtime.many import run_batch
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +67,9 @@ def test_a_count_leaves_out_the_pass_that_was_not_checked(report, line, run):
 )
 def test_a_verdict_is_not_given_on_a_pass_that_was_not_checked(report, line):
     assert "passes were checked" in report(line)["error"]
+
+
+def test_mnist_gives_the_count_of_its_batch(report, monkeypatch):
+    monkeypatch.setattr(mnist, "run_batch", lambda *given: replace(run_batch(*given), exact=1))
+    result = report("doomformer mnist --digits 2")
+    assert (result["digits"], result["exact"]) == (2, 1)

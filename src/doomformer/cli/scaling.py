@@ -119,7 +119,7 @@ def tiles(
                     row.maps,
                     f"{row.lines:,}",
                     row.workers,
-                    f"{row.inputs:,}",
+                    f"{row.exact:,}",
                     duration(row.seconds),
                 ),
                 *(

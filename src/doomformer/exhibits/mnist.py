@@ -78,7 +78,7 @@ def read(
     reads, seconds = [_lit(y) for y in batch.outputs], time.perf_counter() - start
     correct = None if sheet.labels is None else int(np.equal(reads, sheet.labels).sum())
     how = batch.maps, batch.workers, batch.resumed
-    return Readings(len(sheet.names), correct, len(reads), reads, batch.tics_per_pass, seconds, *how)
+    return Readings(len(sheet.names), correct, batch.exact, reads, batch.tics_per_pass, seconds, *how)
 
 
 def film(net: Graph, sheet: Sheet, path: Path) -> None:

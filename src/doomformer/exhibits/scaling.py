@@ -27,6 +27,7 @@ class Throughput:
     maps: int
     lines: int
     inputs: int
+    exact: int
     seconds: float
     """The whole run, with starting and closing its workers and games."""
     steady_per_second: float
@@ -72,7 +73,7 @@ def throughput(net: Graph, inputs: Ints, mode: Mode, crew: Crew) -> Throughput:
     batch = run_batch(brain, inputs, crew, mark)
     seconds = time.perf_counter() - start
     done, steady, cpu, own = np.subtract(marks[-1], marks[0]).tolist()
-    sizes = batch.workers, batch.maps, brain.info.lines, len(inputs)
+    sizes = batch.workers, batch.maps, brain.info.lines, len(inputs), batch.exact
     return Throughput(crew.backend, *sizes, seconds, done / steady, cpu / done, own / done)
 
 
