@@ -26,7 +26,7 @@ def test_a_sound_map_passes(command, wad):
 def damages(wad):
     text = dict(read_wad(wad))["TEXTMAP"]
     things = re.findall(rb"thing\{.*\n", text)
-    x, y = map(int, re.match(rb"thing\{x=(\d+);y=(\d+)", things[0]).groups())
+    x, y = map(float, re.match(rb"thing\{x=([\d.]+);y=(\d+)", things[0]).groups())
     return [
         ("spawn order", {things[0] + things[1]: things[1] + things[0]}),
         ("spawn order", {things[-1]: b"", things[0]: things[-1] + things[0]}),

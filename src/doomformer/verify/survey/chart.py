@@ -36,6 +36,19 @@ class Boxes(NamedTuple):
         return type(self)(*(edge[rows] for edge in self))
 
 
+class Directory:
+    """Who has which number, where several may have the same: dolls by TID, or sectors by tag."""
+
+    def __init__(self, numbers: Ints, holders: Ints) -> None:
+        order = np.argsort(numbers, kind="stable")
+        self.numbers, self.holders = numbers[order], holders[order]
+
+    def find(self, numbers: Ints) -> tuple[Ints, Ints]:
+        """Every place among `numbers`, with every holder of the number there."""
+        places, rows = _spread(*(self.numbers.searchsorted(numbers, side) for side in ("left", "right")))
+        return places, self.holders[rows]
+
+
 class Chart:
     """Arrays with an entry a line (`x1` to `args`) or a thing (`thing_x` on). The blocks have the rest."""
 

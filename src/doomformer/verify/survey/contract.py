@@ -69,9 +69,11 @@ def survey(chart: Chart, level: Level | None = None) -> Survey:
     check_stops(chart, start, wires, certain, findings)
 
     is_input = (np.bincount(wires.dst, minlength=start.tid.size) == 0) & (start.push == 0)
+    if level:
+        is_input = np.isin(np.arange(start.tid.size), level.netlist.input_dolls)
     guarded = Guarded(
         dolls=frozenset(start.tid.tolist()),
-        inputs=frozenset(start.tid[level.netlist.input_dolls if level else is_input].tolist()),
+        inputs=frozenset(np.setdiff1d(start.tid[is_input], start.listens_to[~is_input]).tolist()),
         tags=frozenset(chart.sectors.integers("id")[touched].tolist()) - {0},
     )
     on_lanes = (np.bincount(lines, minlength=chart.lines.count) > 0) & chart.crossable()
@@ -178,3 +180,9 @@ def _check_port(program: Program, start: Start, findings: Findings) -> None:
         findings.add(
             "spawn order", "the dolls do not take their turns in the order in which the host reads them"
         )
+    firsts, dolls = start.tid[:: port.BATCH], start.listeners
+    findings.each(
+        "unique TIDs",
+        bool(slots) & (np.bincount(dolls.find(firsts)[0], minlength=firsts.size) != 1),
+        lambda at: f"a dump looks for doll {at * port.BATCH} by the TID {firsts[at]}, which it shares",
+    )

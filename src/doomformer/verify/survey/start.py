@@ -6,7 +6,7 @@ import numpy as np
 
 from doomformer.arrays import Bools, Floats, Ints
 from doomformer.level.boot import BOOT_TICS
-from doomformer.verify.survey.chart import Boxes, Chart
+from doomformer.verify.survey.chart import Boxes, Chart, Directory
 from doomformer.verify.survey.findings import Findings
 from doomformer.wad.specials import Special
 
@@ -26,6 +26,8 @@ class Start:
     x: Floats
     y: Floats
     tid: Ints
+    listens_to: Ints
+    """The TID that it has once the circuit runs, which other dolls may have too."""
     push: Ints
     """The thrust that waits for it after the circuit's first tic."""
     helpers: Ints
@@ -38,13 +40,9 @@ class Start:
     carries_late: Bools
     """Still a conveyor when the dolls should stand still."""
 
-    def doll_of(self, tids: Ints) -> Ints:
-        """-1 for a TID that no doll has."""
-        if not self.tid.size:
-            return np.full(tids.shape, -1)
-        order = np.argsort(self.tid)
-        doll = order[np.searchsorted(self.tid, tids, sorter=order).clip(max=order.size - 1)]
-        return np.where(self.tid[doll] == tids, doll, -1)
+    @property
+    def listeners(self) -> Directory:
+        return Directory(self.listens_to, np.arange(self.tid.size))
 
 
 def replay_start(chart: Chart, findings: Findings) -> Start:
@@ -93,18 +91,31 @@ def replay_start(chart: Chart, findings: Findings) -> Start:
     )
     fired, by, tic_of = (column[fired_in > 0] for column in (lines, near, fired_in))
     start = Start(
-        *(things[named], x[named], y[named], tid[named], np.zeros(named.sum(), np.int64)),
+        *(things[named], x[named], y[named], tid[named], tid[named], np.zeros(named.sum(), np.int64)),
         helpers=things[~named],
         fired=fired,
         special=special,
         carries_late=carries_late,
         frictionless=no_friction & (special & FRICTION_BIT != 0),
     )
-    _push_registers(chart, start, named[by], tic_of, findings)
+    own_tid = (chart.special[fired] == Special.THING_CHANGE_TID) & (chart.args[0, fired] == 0)
     findings.each(
         "unique TIDs",
-        np.bincount(by[chart.special[fired] == Special.THING_CHANGE_TID]) > 1,
+        np.bincount(by[own_tid]) > 1,
         lambda at: f"thing {things[at]} is given more than one TID",
+    )
+    boot_tic = np.where(named[by], 0, tic_of)
+    expected = own_tid & (tic_of < BOOT_TICS - 1)
+    expected |= (chart.special[fired] == Special.FLOOR_TRANSFER_TRIGGER) & ~named[by]
+    expected |= _share_tids(chart, start, boot_tic == BOOT_TICS, findings)
+    expected |= _push_registers(chart, start, boot_tic == BOOT_TICS + 1)
+    findings.each(
+        "boot",
+        ~expected,
+        lambda at: (
+            f"line {fired[at]}, with special {chart.special[fired[at]]}, fires in tic {tic_of[at]} "
+            "and is no part of a boot"
+        ),
     )
     return start
 
@@ -117,20 +128,27 @@ def _without_friction(chart: Chart, tags: Ints) -> Bools:
     return none
 
 
-def _push_registers(chart: Chart, start: Start, by_circuit: Bools, tic: Ints, findings: Findings) -> None:
-    """And refuse every other line that fires while the map starts."""
-    fired = start.fired
-    special, (angle, force, unlimited, target, _) = chart.special[fired], chart.args[:, fired]
-    doll = start.doll_of(target)
-    pushes = (special == Special.THRUST_THING) & (angle == 0) & (unlimited != 0) & (doll >= 0)
-    pushes &= ~by_circuit & (tic == BOOT_TICS + 1)
-    np.add.at(start.push, doll[pushes], force[pushes])
-    names = (special == Special.THING_CHANGE_TID) & (angle == 0) & (tic < BOOT_TICS - 1)
-    stops = (special == Special.FLOOR_TRANSFER_TRIGGER) & ~by_circuit
+def _share_tids(chart: Chart, start: Start, in_time: Bools, findings: Findings) -> Bools:
+    """Which of the fired lines give a doll the TID of another."""
+    old, new = chart.args[:2, start.fired]
+    shares = in_time & (chart.special[start.fired] == Special.THING_CHANGE_TID)
+    shares &= np.isin(old, start.tid) & np.isin(new, start.tid)
+    lines, old, new = start.fired[shares], old[shares], new[shares]
+    which, dolls = start.listeners.find(old)
+    start.listens_to[dolls] = new[which]
     findings.each(
-        "boot",
-        ~(pushes | names | stops),
-        lambda at: (
-            f"line {fired[at]}, with special {special[at]}, fires in tic {tic[at]} and is no part of a boot"
-        ),
+        "unique TIDs",
+        np.isin(new[which], old) | (np.bincount(dolls)[dolls] > 1),
+        lambda at: f"the TID that line {lines[which[at]]} gives depends on the order in which lines fire",
     )
+    return np.asarray(shares)
+
+
+def _push_registers(chart: Chart, start: Start, in_time: Bools) -> Bools:
+    """Which of the fired lines give a first push."""
+    angle, force, unlimited, target, _ = chart.args[:, start.fired]
+    pushes = in_time & (chart.special[start.fired] == Special.THRUST_THING) & (angle == 0) & (unlimited != 0)
+    pushes &= np.isin(target, start.listens_to)
+    which, dolls = start.listeners.find(target[pushes])
+    np.add.at(start.push, dolls, force[pushes][which])
+    return np.asarray(pushes)

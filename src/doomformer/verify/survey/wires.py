@@ -26,7 +26,7 @@ class Lanes(NamedTuple):
 
 
 class Wires(NamedTuple):
-    """A row for each line that thrusts the doll `dst` when the doll `src` crosses `x`."""
+    """A line thrusts the doll `dst` when the doll `src` crosses `x`. A row is one such pair."""
 
     line: Ints
     src: Ints
@@ -50,17 +50,18 @@ def infer_lanes(chart: Chart, start: Start) -> tuple[Lanes, Lanes]:
     lines, line_row = overlaps(chart.bounds.pick(upright), rows)
     lines = upright[lines]
     thrusts = chart.special[lines] == Special.THRUST_THING
-    targets = np.where(thrusts, start.doll_of(chart.args[3, lines]), -1)
+    targets = np.where(thrusts, chart.args[3, lines], 0)
 
     # Dolls and lines in one list, row by row from west to east.
     x, row = np.append(start.x, chart.x1[lines]), np.append(doll_row, line_row)
     order = np.lexsort((x, row))
-    x, row, target = x[order], row[order], np.append(np.full(start.x.size, -1), targets)[order]
+    x, row, target = x[order], row[order], np.append(np.zeros_like(start.tid), targets)[order]
     places = np.flatnonzero(order < start.x.size)
     firsts = np.tile(np.searchsorted(row, row[places]), (3, 1))
     for lane, (a, b) in enumerate(pairwise(places.tolist()), 1):
         if row[a] == row[b]:
-            firsts[:, lane] = a + 1 + _partings(x[a : b + 1], target[a : b + 1], order[a], order[b])
+            tids = start.listens_to[order[[a, b]]]
+            firsts[:, lane] = a + 1 + _partings(x[a : b + 1], target[a : b + 1], *tids)
     by_doll = np.argsort(order[places])
 
     def lanes(own_first: Ints, next_first: Ints) -> Lanes:
@@ -94,19 +95,21 @@ def read_wires(
     thrusts = (chart.special[line] == Special.THRUST_THING) & lanes.hold(src, x)
     line, src, x = line[thrusts], src[thrusts], x[thrusts]
     angle, force, unlimited, tid, _ = chart.args[:, line].astype(np.int64)
-    dst = np.where(tid == 0, src, start.doll_of(tid))
+    row, dst = start.listeners.find(tid)
+    hits = np.isin(tid, start.listens_to)
+    of_itself = (tid == 0) | (tid == start.listens_to[src])
     for wrong, fault in (
-        ((dst < 0) & ~np.isin(tid, chart.things.integers("id")), "thrusts a TID that nothing has"),
-        (np.bincount(line)[line] > 1, "lies across more than one lane"),
-        (dst == src, "thrusts the doll that crosses it, which the engine loses"),
-        ((dst >= 0) & (angle != 0), "does not thrust due east"),
-        ((dst >= 0) & (unlimited == 0), "thrusts under the engine's speed limit"),
+        (~hits & ~np.isin(tid, chart.things.integers("id")), "thrusts a TID that nothing has"),
+        (of_itself, "thrusts the doll that crosses it, which the engine loses"),
+        (hits & (angle != 0), "does not thrust due east"),
+        (hits & (unlimited == 0), "thrusts under the engine's speed limit"),
         (~chart.lines.flags("repeatspecial")[line], "fires only once"),
         (~chart.lines.flags("firstsideonly")[line], "fires from both sides"),
     ):
         findings.each("line pairs", wrong, lambda at, fault=fault: f"line {line[at]} {fault}")  # type: ignore[misc]
     # A line fires from its front, which is on the right of the way from v1 to v2.
-    wires = Wires(line, src, x, chart.y2[line] < chart.y1[line], dst, force).pick(dst >= 0)
+    eastward = chart.y2[line] < chart.y1[line]
+    wires = Wires(line[row], src[row], x[row], eastward[row], dst, force[row])
     _check_pairs(wires, findings)
     return wires
 
