@@ -8,7 +8,7 @@ through dolls that hold its digits, and the planes of those add up.
 import numpy as np
 
 from doomformer.arrays import Ints, ranges
-from doomformer.circuit.lanes import hold, read_dolls
+from doomformer.circuit.lanes import hold, tabulate
 from doomformer.circuit.netlist import MAX_HEIGHT, Steps, places_in_runs, run_starts, running_sums
 from doomformer.circuit.signal import Signal, concatenate
 from doomformer.circuit.wiring import Wiring
@@ -46,7 +46,8 @@ def _with_few_taps(x: Signal) -> Signal:
     unwieldy = (np.bincount(rows, minlength=x.size) > _MANY_TAPS) | (swing > MAX_HEIGHT)
     if not unwieldy.any():
         return x
-    both = concatenate([x[~unwieldy], read_dolls(x.wiring, hold(x[unwieldy]).doll)])
+    # Its lane may be longer than the signal's bounds, and only those are sure to fit a floor.
+    both = concatenate([x[~unwieldy], tabulate(hold(x[unwieldy]), lambda values, _: values)])
     return both[np.argsort(np.argsort(unwieldy, kind="stable"))]
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doomformer.arrays import Bools, Ints
-from doomformer.circuit import Conveyors, Netlist
+from doomformer.circuit import Conveyors, Netlist, Steps
 from doomformer.circuit.floors import STRIDE
 from doomformer.circuit.netlist import MAX_HEIGHT, places_in_runs, run_starts, running_sums
 from doomformer.level.placement import BLOCK, Placement
@@ -102,7 +102,10 @@ def lay_conveyors(
     for matrix in netlist.conveyors:
         chains = tags.chains_for(np.bincount(matrix.weights.indices, minlength=matrix.floors))
         control_tags = tags.take(chains)
-        controls = shelf.sectors(_HIDDEN, id=control_tags, heightfloor=matrix.heights(netlist.rest))
+        # Planes move one by one, so a control can overshoot by as much again, and must not hit its ceiling.
+        controls = shelf.sectors(
+            _HIDDEN, id=control_tags, heightfloor=matrix.heights(netlist.rest) - MAX_HEIGHT
+        )
         _lay_planes(shelf, Triggers(textmap, floor), netlist, placement, matrix, tags, control_tags)
         belt_tags = _lay_scrollers(shelf, netlist, matrix, tags, chains, controls)
         belts = shelf.sectors(level_ground, id=TREAD_TAG, moreids=Lists(belt_tags, matrix.weights.indptr))
@@ -156,8 +159,7 @@ def _lay_planes(
     src, threshold, control, rise = lifts = matrix.lifts
     if not lifts.size:
         return
-    starts = run_starts(control, src, np.where(_in_one_stride(netlist, placement)[src], 0, threshold))
-    plane = np.repeat(np.arange(starts.size), np.diff(starts, append=lifts.size))
+    starts = run_starts(plane := planes_of(netlist, placement, lifts))
     tag, after = tags.for_planes(starts.size), running_sums(rise, starts)
     planes = shelf.sectors(
         _HIDDEN, id=tag, heightfloor=lifts._replace(dst=plane).totals(netlist.rest, tag.size)
@@ -166,6 +168,13 @@ def _lay_planes(
     for rising, order, height in (True, slice(None), after), (False, slice(None, None, -1), after - rise):
         where = src[order], threshold[order], np.full(lifts.size, rising)
         triggers.thresholds(placement, *where, **MOVE_FLOOR, arg0=tag[plane][order], arg2=height[order])
+
+
+def planes_of(netlist: Netlist, placement: Placement, lifts: Steps) -> Ints:
+    """The plane that each lift moves, counted from 0."""
+    marks = np.where(_in_one_stride(netlist, placement)[lifts.src], 0, lifts.threshold)
+    starts = run_starts(lifts.dst, lifts.src, marks)
+    return np.repeat(np.arange(starts.size), np.diff(starts, append=lifts.size))
 
 
 def _in_one_stride(netlist: Netlist, placement: Placement) -> Bools:
