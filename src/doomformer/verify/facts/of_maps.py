@@ -94,6 +94,31 @@ def coincident_lines(rig: Rig) -> None:
     rig.expect_at(target, 4500)
 
 
+@probe("One line across many lanes fires for each doll that crosses it.")
+def shared_line(rig: Rig) -> None:
+    column, target = [rig.doll(y=64 + 36 * row) for row in range(20)], rig.doll(x=500, y=900)
+    rig.lines(column[0], 1, north=36 * 19 + 8, special=Special.THRUST_THING, arg1=3, arg2=1, arg3=target.tid)
+    for doll in column[1:]:
+        rig.story.special(Special.THRUST_THING, 0, 1, 1, doll.tid)
+    rig.tic()
+    rig.expect_at(target, 3 * 19)
+
+
+@probe("A line can give one doll the TID of another. A thrust then moves both, and pointers still find each.")
+def shared_tid(rig: Rig) -> None:
+    source, first, second = rig.doll(), rig.doll(), rig.doll(x=500)
+    rig.story.do(acs.set_activator(source.tid))
+    rig.story.do(acs.set_pointer(acs.AAPTR_TRACER, second.tid))
+    rig.lines(source, 1, special=Special.THING_CHANGE_TID, arg0=second.tid, arg1=first.tid)
+    rig.wire(source, 2, first, 7)
+    for _ in range(2):
+        rig.push(source, 1)
+    rig.story.do(acs.set_activator(0, acs.AAPTR_TRACER))
+    rig.expect(acs.get_actor_x(0) >> 16, second.x + 7)
+    rig.story.special(Special.THING_CHANGE_TID, 0, second.tid)
+    rig.expect_at(first, 7)
+
+
 @probe("Thrusts of 100,000 that add up to 60 million on the way are exact if the total fits.")
 def partial_sums(rig: Rig) -> None:
     source, target = rig.doll(), rig.doll()

@@ -8,6 +8,7 @@ import psutil
 
 from doomformer.engine.game import Game
 from doomformer.errors import EngineError
+from doomformer.verify.facts.of_conveyors import on_a_tread
 from doomformer.verify.facts.rig import Doll, Rig, probe
 from doomformer.wad import acs
 from doomformer.wad.plan import Edge
@@ -96,6 +97,24 @@ def hostile_settings(rig: Rig) -> None:
         game.send(b"compat_wallrun 0\nvar_friction 0")
         game.advance(2)
         return [capped, (_pushed(game, doll, 10, tics=5) or 0) > 60]
+
+
+@probe("With var_pushers 0 no current flows, and a tread carries its rider off.", any_port=False)
+def pushers_off(rig: Rig) -> None:
+    rider = _reporting(rig, on_a_tread(rig))
+
+    @rig.expect_of_host(0, True)
+    def _(game: Game) -> list[object]:
+        held = _pushed(game, rider, tics=rig.tics)
+        game.send(b"var_pushers 0")
+        return [held, (_pushed(game, rider, tics=5) or 0) >= 1536]
+
+
+@probe("With compat_ravenscroll 1 the boot's conveyor runs at another speed.", any_port=False)
+def raven_scroll(rig: Rig) -> None:
+    doll = rig.doll()
+    rig.setup = lambda doom: doom.add_game_args("+compat_ravenscroll 1")
+    rig.expect(acs.get_actor_y(doll.tid) - acs.fixed(doll.y) > acs.fixed(3 / 4))
 
 
 def _shooting(rig: Rig, wanted: int | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,16 +62,43 @@ class Rig:
         self._dolls.append(Doll(tid or 100 + len(self._dolls), x, y or 64 + 64 * len(self._dolls)))
         return self._dolls[-1]
 
-    def lines(self, doll: Doll, at: int, count: int = 1, eastward: bool = True, **fields: Field) -> None:
+    def lines(
+        self,
+        doll: Doll,
+        at: int,
+        count: int = 1,
+        eastward: bool = True,
+        by: Triggers | None = None,
+        north: int = 8,
+        **fields: Any,
+    ) -> None:
         """They fire when the doll has moved by `at`, or else when it falls back from there."""
-        south = self.textmap.add("vertex", x=doll.x + at - 0.5, y=np.array([doll.y, doll.y + 8]))
+        south = self.textmap.add("vertex", x=doll.x + at - 0.5, y=np.array([doll.y, doll.y + north]))
         v1, v2 = np.full(count, south + eastward), np.full(count, south + (not eastward))
-        self.triggers.lay(v1, v2, repeatspecial=True, firstsideonly=True, **fields)
+        (by or self.triggers).lay(v1, v2, repeatspecial=True, firstsideonly=True, **fields)
+
+    def rail(self, doll: Doll, west: int, east: int, tag: int, *more: int) -> None:
+        """A sector with these tags that is only a line under the doll, from `west` to `east` of it."""
+        belt = replace(self.floor, tag=tag, special=0, extra={"moreids": " ".join(map(str, more))})
+        first = self.textmap.add("vertex", x=doll.x + np.array([west, east]), y=doll.y - 8)
+        Triggers(self.textmap, belt).lay(np.array([first]), np.array([first + 1]))
+
+    def hidden_sector(self, tag: int, floor: int = 0) -> int:
+        """One with no area, out in the void. Gives its sidedef."""
+        sector = self.textmap.add("sector", **Sector(floor=floor, ceiling=16_001, tag=tag).fields())
+        self.hidden_line(side := self.textmap.add("sidedef", sector=sector))
+        return side
+
+    def hidden_line(self, side: int, length: float = 1, **fields: Field) -> None:
+        first = self.textmap.add("vertex", x=2048 + np.array([0.0, length]), y=-192)
+        ends: dict[str, Field] = {"v1": first, "v2": first + 1, "sidefront": side, "sideback": side}
+        self.textmap.add("linedef", **ends, twosided=True, **fields)
 
     def wire(self, source: Doll, at: int, target: Doll, forces: ArrayLike) -> None:
         each = np.atleast_1d(forces)
         for eastward, force in ((True, each), (False, -each)):
-            self.lines(source, at, each.size, eastward, **thrust(force, np.full(each.size, target.tid)))
+            fields: dict[str, Any] = thrust(force, np.full(each.size, target.tid))
+            self.lines(source, at, each.size, eastward, **fields)
 
     def push(self, doll: Doll, force: int) -> None:
         """And wait for the tic in which it moves."""

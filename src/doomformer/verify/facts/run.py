@@ -12,7 +12,7 @@ from doomformer.engine.game import Game
 from doomformer.engine.ports import find_port, log_of_port
 from doomformer.errors import EngineError, InputError
 from doomformer.files import PathLike
-from doomformer.verify.facts import of_maps, of_the_host
+from doomformer.verify.facts import of_conveyors, of_maps, of_the_host
 from doomformer.verify.facts.rig import LAST_LINE, READY, Probe, Rig
 
 _PORT_SECONDS = 60
@@ -29,7 +29,10 @@ class Fact:
 
 def all_probes() -> list[Probe]:
     return [
-        item for module in (of_maps, of_the_host) for item in vars(module).values() if isinstance(item, Probe)
+        item
+        for module in (of_maps, of_conveyors, of_the_host)
+        for item in vars(module).values()
+        if isinstance(item, Probe)
     ]
 
 
