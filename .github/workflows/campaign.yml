@@ -19,11 +19,14 @@ jobs:
         command:
           - fuzz --nets 20000 --workers 4
           - fuzz --nets 400 --edge --workers 2
+          - fuzz --nets 1000 --edge --kind conveyors --workers 2
           - fuzz --nets 1000 --tiles --workers 2
           - fuzz --mutate
           - lint --fuzz --maps 10000
           - verify --lane-sweep
+          - verify --lane-sweep --weights conveyors
           - verify --soak 1000000
+          - verify --soak 1000000 --weights conveyors
           - facts
         include:
           - vizdoom: "1.3.2"

@@ -87,14 +87,17 @@ def test_no_edit_survives_unless_the_judges_are_blind(command, monkeypatch):
     assert command("fuzz", "--mutate", "--edits", 50, "--json", status=1).json["survivors"]
 
 
-def test_the_harness_tour_crosses_every_line():
-    with df.compile(mutation.subject()) as brain:
-        assert df.coverage(brain, mutation.TOUR).lines.share == 1
+@pytest.mark.parametrize("subject", mutation.SUBJECTS)
+def test_the_harness_tour_crosses_every_line(subject):
+    net, tour = subject()
+    with df.compile(net) as brain:
+        covered = df.coverage(brain, tour)
+    assert covered.lines.share == covered.lifts.share == covered.conveyors.share == 1
 
 
 @pytest.mark.parametrize("change", ["id 1 made 2", "special 2251 made 2252"])
 def test_a_filler_sector_that_carries_a_doll_off_fails_in_lint_and_in_doom(tmp_path, change):
-    bench = mutation.Bench(tmp_path)
+    bench = mutation.Bench(mutation.counter, tmp_path)
     _, filler, *_ = (edit for edit in bench.edits if re.fullmatch(rf"sector \d+: {change}", edit.what))
     bench.apply(filler)
     assert bench.lint() and bench.run()

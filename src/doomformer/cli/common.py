@@ -16,10 +16,21 @@ from doomformer.text import plural as plural
 
 T = TypeVar("T")
 
+
+def _weights(choice: str) -> str:
+    if choice not in ("auto", "lines", "conveyors"):
+        raise typer.BadParameter(f"{choice!r} is not auto, lines or conveyors")
+    return choice
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Opt = Annotated[
     int,
     typer.Option(min=0, max=3, help="0: a layer a tic. 1: one tic. 2: circuit passes. 3: tuned placement."),
+]
+Weights = Annotated[
+    Any,
+    typer.Option(parser=_weights, metavar="auto|lines|conveyors", help="What carries the net's weights."),
 ]
 NetArgument = Annotated[
     str, typer.Argument(metavar="NET", help="A .npz that net.save wrote, or a shipped model's name.")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, plural, print_json, print_table, progress
+from doomformer.cli.common import AsJson, Weights, plural, print_json, print_table, progress
 
 commands = typer.Typer()
 
@@ -19,7 +19,14 @@ def fuzz(
     kind: Annotated[str | None, typer.Option(help="Only this kind of net, such as mlp or circuit.")] = None,
     edge: Annotated[bool, typer.Option("--edge", help="Nets at the compiler's limits. Slower.")] = False,
     opt: Annotated[int | None, typer.Option(min=0, max=3, help="Default: each in turn.")] = None,
+    weights: Weights = None,
     plant: Annotated[bool, typer.Option("--plant", help="Plant a compiler bug, to see it found.")] = False,
+    bug: Annotated[
+        str | None,
+        typer.Option(
+            help="Plant this one: thresholds, conveyors, conveyor-limits, shared-lines or shared-tids."
+        ),
+    ] = None,
     tiles: Annotated[bool, typer.Option("--tiles", help="Cut the nets into several maps.")] = False,
     workers: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Processes to share them.")] = 1,
     replay: Annotated[Path | None, typer.Option(metavar="FILE", help="Run a saved failure again.")] = None,
@@ -27,7 +34,8 @@ def fuzz(
         Path | None, typer.Option(metavar="FILE", help="Where a failure goes. Default: fuzz-SEED-NET.json.")
     ] = None,
     mutate: Annotated[
-        bool, typer.Option("--mutate", help="Test the checkers instead, on every single edit of a small map.")
+        bool,
+        typer.Option("--mutate", help="Test the checkers instead, on every single edit of two small maps."),
     ] = False,
     edits: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="With --mutate: only a sample.")
@@ -50,13 +58,15 @@ def fuzz(
     else:
         seed = secrets.randbelow(10**9) if seed is None else seed
         typer.echo(f"seed {seed}", err=True)
-        planned = campaign.plan_cases(nets, seed, kind, opt, edge, plant, tiles)
+        bug = bug or ("thresholds" if plant else None)
+        planned = campaign.plan_cases(nets, seed, kind, opt, edge, bug, tiles, weights)
         batch = min(campaign.BATCH, -(-nets // workers))
         tally = campaign.fuzz(progress(planned, nets, "Fuzzing"), workers, batch)
     saved = None
     for failure in tally.failures:
         first = failure.cases[0]
-        typer.echo(f"net {first.index} ({first.kind}, opt {first.opt}): {failure.error}", err=True)
+        how = f"{first.kind}, opt {first.opt}, on {first.weights}"
+        typer.echo(f"net {first.index} ({how}): {failure.error}", err=True)
         if not (saved := replay):
             save_cases(saved := save or Path(f"fuzz-{seed}-{first.index}.json"), failure.cases, failure.error)
             typer.echo(f"Shrunk and saved. Run it again: doomformer fuzz --replay {saved}", err=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, plural, print_json, progress
+from doomformer.cli.common import AsJson, Weights, plural, print_json, progress
 from doomformer.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def verify(
         int | None, typer.Option(min=10, metavar="N", help="N passes in one game, watching its memory.")
     ] = None,
     opt: AnyOpt = None,
+    weights: Weights = None,
     as_json: AsJson = False,
 ) -> None:
     """Run every class of a net's inputs in DOOM, or read a map's circuit back without DOOM."""
@@ -60,14 +61,14 @@ def verify(
     if extract:
         if not name:
             raise InputError("--extract compares a map with its net; name that with --net")
-        return _extract(extract, name, opt, hold or [], as_json)
+        return _extract(extract, name, opt, weights, hold or [], as_json)
     if soak:
-        return _soak(soak, level, as_json)
+        return _soak(soak, level, weights or "auto", as_json)
     track = partial(progress, what="Verifying")
     if lane_sweep:
-        result = exhaustive.sweep_lane(level, track)
+        result = exhaustive.sweep_lane(level, track, weights=weights or "auto")
     else:
-        result = exhaustive.verify_every_input(_load(name or "hello"), level, track)
+        result = exhaustive.verify_every_input(_load(name or "hello"), level, track, weights or "auto")
     if as_json:
         return print_json({**vars(result), "mismatches": 0})
     what = "positions of the longest lane" if lane_sweep else "classes of input"
@@ -75,20 +76,22 @@ def verify(
     print(result.coverage)
 
 
-def _extract(wad: Path, name: str, opt: int | None, hold: list[str], as_json: bool) -> None:
+def _extract(wad: Path, name: str, opt: int | None, weights: Weights, hold: list[str], as_json: bool) -> None:
     from doomformer.verify.extraction import extract
 
     try:
         held = {key.strip(): int(value) for key, _, value in (text.partition("=") for text in hold)}
     except ValueError:
         raise InputError("--hold takes an input and a whole number, such as mutate=1") from None
-    result = extract(wad, _load(name), opt, held)
+    result = extract(wad, _load(name), opt, held, weights)
     if as_json:
         print_json({"same": result.same, **vars(result)})
     else:
         circuit = f"{plural(result.dolls, 'doll')}, {plural(result.steps, 'step')}"
+        circuit += f", {plural(result.conveyors, 'conveyor')}" * bool(result.conveyors)
         print(f"Read {circuit} and {plural(result.scripts, 'script')} from {wad}.")
-        print(f"The map {'is' if result.same else 'is NOT'} the circuit of {name} at opt {result.opt}.")
+        how = f"at opt {result.opt}" + f", with --weights {result.weights}" * (result.weights != "lines")
+        print(f"The map {'is' if result.same else 'is NOT'} the circuit of {name} {how}.")
         if result.same:
             print("Its scripts move no doll but an input.")
         _list("", [*result.differences, *result.findings])
@@ -98,10 +101,12 @@ def _extract(wad: Path, name: str, opt: int | None, hold: list[str], as_json: bo
     raise typer.Exit(0 if result.same else 1)
 
 
-def _soak(passes: int, opt: int, as_json: bool) -> None:
+def _soak(passes: int, opt: int, weights: Weights, as_json: bool) -> None:
     from doomformer.verify.soak import soak
 
-    result = soak(passes, opt, track=lambda stretches: progress(stretches, len(stretches), "Soaking"))
+    result = soak(
+        passes, opt, weights=weights, track=lambda stretches: progress(stretches, len(stretches), "Soaking")
+    )
     if as_json:
         print_json({**vars(result), "flat": result.flat, "mismatches": 0})
     else:
@@ -126,6 +131,7 @@ def lint(
     maps: Annotated[int, typer.Option(min=1, metavar="N", help="With --fuzz: how many.")] = 100,
     seed: Annotated[int, typer.Option(min=0, help="With --fuzz: which.")] = 0,
     opt: AnyOpt = None,
+    weights: Weights = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a map's contract without running it: spawn order, line pairs, lanes, TIDs, seals and limits."""
@@ -141,8 +147,9 @@ def lint(
         if wad is None:
             assert model
             opt, wad = 3 if opt is None else opt, Path(folder, "net.wad")
-            df.compile(model, opt, mode="map").level.save(wad)
-        result = linter.lint(wad, model, opt)
+            weights = weights or "auto"
+            df.compile(model, opt, weights=weights, mode="map").level.save(wad)
+        result = linter.lint(wad, model, opt, weights)
     if as_json:
         print_json({"ok": not result.findings, **vars(result)})
     else:

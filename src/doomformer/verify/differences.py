@@ -1,12 +1,13 @@
 """Two circuits on the same dolls, compared in the net's own terms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from doomformer.arrays import Ints
-from doomformer.circuit import Netlist, Steps
+from doomformer.circuit import Conveyors, Netlist, Steps
 from doomformer.circuit.netlist import run_starts
 
 MAX_LISTED = 1000
@@ -14,11 +15,14 @@ MAX_LISTED = 1000
 
 @dataclass(frozen=True)
 class Difference:
-    """The weight from `source` to `target` at some of its thresholds, or with no source a constant."""
+    """The weight from `source` to `target` at some of its thresholds, or with no source a constant.
+
+    A conveyor's weight has no thresholds.
+    """
 
     what: str
     target: str
-    in_map: int
+    in_map: float
     in_net: int
     source: str | None = None
     thresholds: tuple[int, ...] = ()
@@ -26,13 +30,15 @@ class Difference:
     def __str__(self) -> str:
         subject = f"the {self.what} of {self.target}"
         if self.source:
+            subject = f"the {self.what} from {self.source} to {self.target}"
+        if self.thresholds:
             marks = ", ".join(map(str, self.thresholds[:6])) + ", ..." * (len(self.thresholds) > 6)
-            subject = f"the {self.what} from {self.source} to {self.target} at threshold {marks}"
+            subject += f" at threshold {marks}"
         return f"{subject} is {self.in_map} in the map and {self.in_net} in the net"
 
 
 class Names:
-    """What a user would call each doll."""
+    """What a user would call each doll, and each floor. Floors are numbered on from the dolls."""
 
     def __init__(self, netlist: Netlist) -> None:
         self._netlist = netlist
@@ -46,13 +52,81 @@ class Names:
         return names
 
     def __getitem__(self, doll: int) -> str:
+        if doll >= self._netlist.size:
+            return f"the floor of {self.floor(doll - self._netlist.size)}"
         if doll in self.named:
             return self.named[doll]
-        steps = self._netlist.steps
-        sources = np.unique(steps.src[steps.dst == doll]).tolist()
-        if len(sources) == 1 and sources[0] in self.named:
+        if len(sources := self._sources(doll)) == 1 and sources[0] in self.named:
             return f"{self.named[sources[0]]} (by way of doll {doll})"
         return self._netlist.describe(doll)
+
+    def rider(self, doll: int) -> str:
+        """By the named value that its belt carries."""
+        return self._carried.get(doll) or self[doll]
+
+    def floor(self, floor: int) -> str:
+        """By the nearest named value that it comes from, if there is only one."""
+        pending, seen, names = [self._netlist.size + floor], set[int](), set[str]()
+        while pending and len(names) < 2:
+            if name := self._carried.get(doll := pending.pop()) or self.named.get(doll):
+                names.add(name.rpartition(" of ")[2] if name.startswith("digit ") else name)
+            elif doll not in seen:
+                seen.add(doll)
+                pending += self._sources(doll)
+        return names.pop() if len(names) == 1 else f"control {floor}"
+
+    @cached_property
+    def _carried(self) -> dict[int, str]:
+        matrix = as_one_matrix(self._netlist)
+        belts = dict(zip(matrix.riders.tolist(), matrix.belts.tolist(), strict=True))
+        names = {belt: self.named[rider] for rider, belt in belts.items() if rider in self.named}
+        return {rider: names[belt] for rider, belt in belts.items() if belt in names}
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return steps_and_lifts(self._netlist)
+
+    def _sources(self, doll: int) -> list[int]:
+        sources = self._steps.src[slice(*self._steps.dst.searchsorted([doll, doll + 1]))]
+        return list(dict.fromkeys(sources.tolist()))
+
+
+def as_one_matrix(netlist: Netlist) -> Conveyors:
+    """All its floors and belts, end to end."""
+    none = np.empty(0, np.int64)
+    matrices = [Conveyors(Steps.join([]), sparse.csr_array((0, 0)), none, none), *netlist.conveyors]
+    lifts, belts, (first_belt, first_floor) = [], [], (0, 0)
+    for matrix in matrices:
+        lifts.append(matrix.lifts._replace(dst=first_floor + matrix.lifts.dst))
+        belts.append(first_belt + matrix.belts)
+        first_belt, first_floor = first_belt + matrix.weights.shape[0], first_floor + matrix.floors
+    weights = sparse.block_diag([matrix.weights for matrix in matrices], "csr")
+    riders = np.concatenate([matrix.riders for matrix in matrices])
+    return Conveyors(Steps.join(lifts), weights, riders, np.concatenate(belts))
+
+
+def steps_and_lifts(netlist: Netlist) -> Steps:
+    """Merged, with the floors numbered on from the dolls."""
+    if not netlist.conveyors:
+        return netlist.steps
+    lifts = as_one_matrix(netlist).lifts
+    return Steps.join([netlist.steps, lifts._replace(dst=netlist.size + lifts.dst)])
+
+
+def changed_conveyors(in_map: Netlist, in_net: Netlist, names: Names) -> list[Difference]:
+    """Both have the same floors. Dolls that ride the same belt in each are compared only once."""
+    belts, matrices = np.zeros((2, in_net.size), np.int64), []
+    for own, matrix in zip(belts, map(as_one_matrix, (in_map, in_net)), strict=True):
+        own[matrix.riders] = 1 + matrix.belts
+        matrices.append(sparse.vstack([sparse.csr_array((1, matrix.floors)), matrix.weights], "csr"))
+    pairs, riders = np.unique(belts, axis=1, return_index=True)
+    mapped, wanted = (matrix[rows] for matrix, rows in zip(matrices, pairs, strict=True))
+    differences = []
+    for row, floor in np.transpose((mapped - wanted).nonzero())[:MAX_LISTED].tolist():
+        weight, target = float(mapped[row, floor]), names.rider(int(riders[row]))
+        shown = int(weight) if weight.is_integer() else weight
+        differences.append(Difference("weight", target, shown, int(wanted[row, floor]), names.floor(floor)))
+    return list(dict.fromkeys(differences))
 
 
 def changed_steps(in_map: Steps, in_net: Steps, names: Names, what: str = "weight") -> list[Difference]:
@@ -75,13 +149,18 @@ def changed_constants(what: str, in_map: Ints, in_net: Ints, names: Names) -> li
     return [Difference(what, names[doll], int(in_map[doll]), int(in_net[doll])) for doll in dolls]
 
 
-def held(netlist: Netlist, dolls: Ints, values: Ints) -> Netlist:
-    """With these dolls standing still. A gate that is left with one source dissolves into plain weights."""
-    steps, bias = netlist.steps, netlist.bias.copy()
+def held(netlist: Netlist, dolls: Ints, values: Ints) -> tuple[Steps, Ints]:
+    """The steps and biases, those of floors too, with these dolls standing still.
+
+    A gate that is left with one source dissolves into plain weights.
+    """
+    steps, floors = steps_and_lifts(netlist), sum(matrix.floors for matrix in netlist.conveyors)
+    bias = np.append(netlist.bias, np.zeros(floors, np.int64))
     named, still = Names(netlist).named, dict(zip(dolls.tolist(), values.tolist(), strict=True))
     gates, pending = steps.dst[np.isin(steps.src, dolls)], sorted(still)
     while pending:
-        doll = pending.pop(0)
+        if (doll := pending.pop(0)) >= netlist.size or netlist.grain[doll]:
+            continue
         into, out = steps.pick(steps.dst == doll), steps.pick(steps.src == doll)
         sources = np.unique(into.src)
         is_gate = doll not in named or (out.size and doll in gates)
@@ -101,4 +180,4 @@ def held(netlist: Netlist, dolls: Ints, values: Ints) -> Netlist:
         steps = Steps.join([steps.pick((steps.src != doll) & (steps.dst != doll)), through]).merged()
         bias[doll] = 0
         pending = sorted({*pending, *out.dst[run_starts(out.dst)].tolist()})
-    return replace(netlist, steps=steps, bias=bias)
+    return steps, bias

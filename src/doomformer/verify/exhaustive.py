@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from doomformer.arrays import INT32_MAX, INT32_MIN, Ints
 from doomformer.circuit import LANE, Circuit, Netlist
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
+from doomformer.circuit.conveyors import MAX_WEIGHT, Sums
+from doomformer.circuit.netlist import MAX_CARRY, MAX_HEIGHT
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.mlp import MLP
@@ -25,9 +28,11 @@ class Exhaustive:
     coverage: Coverage
 
 
-def verify_every_input(net: Net, opt: int = DEFAULT_OPT, track: Track = untracked) -> Exhaustive:
+def verify_every_input(
+    net: Net, opt: int = DEFAULT_OPT, track: Track = untracked, weights: Weights = "auto"
+) -> Exhaustive:
     """Any difference raises MismatchError."""
-    with compile(net, opt) as brain:
+    with compile(net, opt, weights=weights, mode="map") as brain:
         rows = input_classes(net, brain.netlist)
         # There and back again, since the way down has lines of its own.
         return Exhaustive(len(rows), coverage(brain, np.concatenate([rows, rows[-2::-1]]), track))
@@ -61,11 +66,22 @@ def input_classes(net: Net, netlist: Netlist) -> Ints:
     return rows
 
 
-def sweep_lane(opt: int = DEFAULT_OPT, track: Track = untracked, length: int = LANE) -> Exhaustive:
-    """A doll takes the longest lane count by count and back, then in one leap, and a second mirrors it."""
+def sweep_lane(
+    opt: int = DEFAULT_OPT, track: Track = untracked, length: int = LANE, weights: Weights = "auto"
+) -> Exhaustive:
+    """A doll takes the longest lane count by count and back, then in one leap, and a second mirrors it.
+
+    With conveyors it takes a floor to every height, which carries the second nearly as far as any can.
+    """
     circuit = Circuit()
-    circuit.name("y", length - circuit.input("x", (), 0, length))
-    net = CircuitNet(circuit, lambda inputs, _: {"y": length - inputs["x"]})
+    if weights == "conveyors":
+        length = min(length, MAX_HEIGHT)
+        x, gain = circuit.input("x", 1, 0, length), min(MAX_CARRY // length, MAX_WEIGHT)
+        circuit.name("y", Sums(x, sparse.csr_array([[-gain]]), np.array([length])))
+    else:
+        gain = 1
+        circuit.name("y", length - circuit.input("x", 1, 0, length))
+    net = CircuitNet(circuit, lambda inputs, _: {"y": length - gain * inputs["x"]})
     there = np.arange(length + 1)
     with compile(net, opt) as brain:
         return Exhaustive(

@@ -4,17 +4,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
 
-from doomformer.arrays import Bools, Ints
-from doomformer.circuit import Netlist, Simulator, Steps
+from doomformer.arrays import Floats, Ints
+from doomformer.circuit import Conveyors, Netlist, Simulator, Steps
+from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike
-from doomformer.level.build import Level
+from doomformer.level.port import UNIT
 from doomformer.nets.net import Net
-from doomformer.verify.differences import Difference, Names, changed_constants, changed_steps, held
+from doomformer.verify.differences import (
+    Difference,
+    Names,
+    changed_constants,
+    changed_conveyors,
+    changed_steps,
+    held,
+    steps_and_lifts,
+)
+from doomformer.verify.survey.belts import CARRY, GRAIN
 from doomformer.verify.survey.chart import Chart
-from doomformer.verify.survey.contract import Survey, surveys
+from doomformer.verify.survey.contract import Survey, survey
 from doomformer.verify.survey.findings import Finding, Findings
+from doomformer.verify.survey.rulers import Ruler, rulers
 
 SIMULATED = 16
 UNCHECKED = (
@@ -28,8 +40,10 @@ UNCHECKED = (
 @dataclass(frozen=True)
 class Extraction:
     opt: int
+    weights: Weights
     dolls: int
     steps: int
+    conveyors: int
     scripts: int
     findings: list[Finding]
     """Breaches of the map's contract, as `lint` gives them, and values that the circuit gets wrong."""
@@ -46,49 +60,58 @@ class Extraction:
 
 
 def extract(
-    wad: PathLike, net: Net, opt: int | None = None, hold: Mapping[str, int] | None = None
+    wad: PathLike,
+    net: Net,
+    opt: int | None = None,
+    hold: Mapping[str, int] | None = None,
+    weights: Weights | None = None,
 ) -> Extraction:
-    """Without `opt`, it takes the one that fits the map best.
+    """Without `opt` or `weights`, it takes those that fit the map best.
 
     `hold` gives values for some inputs, such as {"mutate": 1} or {"x[3]": 2}.
     """
-    tried = []
-    for candidate, found in surveys(Chart(wad), net, opt):
-        tried.append(compare(found, net, candidate, hold or {}))
+    chart, tried = Chart(wad), []
+    for ruler in rulers(chart, net, opt, weights):
+        tried.append(compare(chart, ruler, net, hold or {}))
         if tried[-1].same:
             break
     return min(tried, key=lambda extraction: len(extraction.findings) + len(extraction.differences))
 
 
-def compare(found: Survey, net: Net, opt: int, hold: Mapping[str, int]) -> Extraction:
-    findings, scripts = found.findings, len(found.program.scripts)
-    if not found.level:
-        return Extraction(opt, found.start.thing.size, found.wires.line.size // 2, scripts, findings)
-    wanted, names = found.level.netlist, Names(found.level.netlist)
-    circuit, way_back = _read_circuit(found, found.level)
-    differences = changed_steps(circuit.steps, wanted.steps, names)
+def compare(chart: Chart, ruler: Ruler, net: Net, hold: Mapping[str, int]) -> Extraction:
+    found, wanted = survey(chart, ruler), ruler.netlist
+    findings, steps = found.findings, int(found.wires.eastward.sum())
+    counts = found.start.thing.size, steps, found.belts.rates.nnz, len(found.program.scripts)
+    result = Extraction(ruler.opt, ruler.weights, *counts, findings)
+    if not found.ruler:
+        return result
+    if (floors := sum(matrix.floors for matrix in wanted.conveyors)) != found.planes.controls.size:
+        findings.add("planes", f"the map has {found.planes.controls.size:,} controls, and the net {floors:,}")
+        return result
+
+    names, (circuit, way_back) = Names(wanted), _read_circuit(found, ruler)
+    differences = changed_steps(steps_and_lifts(circuit), steps_and_lifts(wanted), names)
     differences += [
         replace(difference, what="weight on the way back")
         for difference in changed_steps(way_back, wanted.steps, names)
         if difference not in differences
     ]
+    differences += changed_conveyors(circuit, wanted, names)
     differences += changed_constants("starting value", circuit.rest, wanted.rest, names)
-    differences += changed_constants("first push", circuit.drift(), wanted.drift(), names)
+    push = (found.start.push // ruler.placement.scale).astype(np.int64)
+    differences += changed_constants("first push", push, wanted.drift(), names)
     changes = []
     if hold:
         dolls, values = _held_dolls(wanted, names, hold)
-        switched, plain = held(circuit, dolls, values), held(wanted, dolls, wanted.rest[dolls])
-        changes = changed_steps(switched.steps, plain.steps, names)
-        changes += changed_constants("bias", switched.bias, plain.bias, names)
+        (switched, bias), plain = held(circuit, dolls, values), held(wanted, dolls, wanted.rest[dolls])
+        changes = changed_steps(switched, plain[0], names) + changed_constants("bias", bias, plain[1], names)
     simulated = 0 if findings or differences else _simulate(circuit, net, findings)
-    return Extraction(
-        opt, circuit.size, circuit.steps.size, scripts, findings, differences, changes, simulated
-    )
+    return replace(result, differences=differences, held=changes, simulated=simulated)
 
 
-def _read_circuit(found: Survey, level: Level) -> tuple[Netlist, Steps]:
-    """Also the steps as the westward lines have them. The level is only the ruler for x."""
-    start, wires, zero, scale = found.start, found.wires, level.placement.zero, level.placement.scale
+def _read_circuit(found: Survey, ruler: Ruler) -> tuple[Netlist, Steps]:
+    """Also the steps as the westward lines have them."""
+    start, wires, zero, scale = found.start, found.wires, ruler.placement.zero, ruler.placement.scale
 
     def counts(units: np.ndarray, dolls: Ints, what: str) -> Ints:
         whole, rest = np.divmod(units, scale[dolls])
@@ -97,18 +120,31 @@ def _read_circuit(found: Survey, level: Level) -> tuple[Netlist, Steps]:
         )
         return np.asarray(whole, np.int64)
 
-    every = np.arange(start.x.size)
-    thresholds = counts(wires.x - zero[wires.src] + scale[wires.src] / 2, wires.src, "a threshold of")
+    def thresholds(dolls: Ints, x: Floats) -> Ints:
+        return counts(x - zero[dolls] + scale[dolls] * UNIT // 2 / UNIT, dolls, "a threshold of")
+
     weights = counts(np.where(wires.eastward, wires.force, -wires.force), wires.dst, "a thrust on")
+    steps = Steps(wires.src, thresholds(wires.src, wires.x), wires.dst, weights)
+    forward, backward = (steps.pick(rows).merged() for rows in (wires.eastward, ~wires.eastward))
+    src, x, control, rise = found.planes.lifts
+    lifts = Steps(src, thresholds(src, x), found.planes.controls.searchsorted(control), rise).merged()
 
-    def steps(rows: Bools) -> Steps:
-        return Steps(wires.src, thresholds, wires.dst, weights).pick(rows).merged()
+    every = np.arange(start.x.size)
+    rest = counts(start.x - zero, every, "the start of")
+    conveyors = (_read_conveyors(found, lifts, scale),) if found.planes.controls.size else ()
+    circuit = replace(ruler.netlist, rest=rest, steps=forward, conveyors=conveyors)
+    # Nothing in a map is a bias: it is what a doll's start leaves unexplained.
+    bias = circuit.bias + counts(start.push, every, "the first push on") - circuit.drift()
+    return replace(circuit, bias=bias), backward
 
-    rest, forward = counts(start.x - zero, every, "the start of"), steps(wires.eastward)
-    bias = rest + counts(start.push, every, "the first push on") - forward.totals(rest)
-    inputs = level.netlist.input_dolls
-    bias[inputs] = level.netlist.bias[inputs]
-    return replace(level.netlist, bias=bias, rest=rest, steps=forward), steps(~wires.eastward)
+
+def _read_conveyors(found: Survey, lifts: Steps, scale: Floats) -> Conveyors:
+    """A weight is in counts of its rider, so riders of one sector share a row only if they share a scale."""
+    riders, sectors = found.belts.riders, found.belts.belts
+    _, first, belts = np.unique([sectors, scale[riders]], axis=1, return_index=True, return_inverse=True)
+    weights = sparse.csr_array(found.belts.rates[sectors[first]][:, found.planes.controls])
+    weights.data = weights.data * (GRAIN * CARRY) / scale[riders[first]].repeat(np.diff(weights.indptr))
+    return Conveyors(lifts, weights, riders, belts)
 
 
 def _held_dolls(netlist: Netlist, names: Names, hold: Mapping[str, int]) -> tuple[Ints, Ints]:

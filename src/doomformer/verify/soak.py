@@ -8,8 +8,9 @@ import numpy as np
 import psutil
 
 from doomformer.circuit import Circuit, ops
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.nets.custom import CircuitNet
+from doomformer.nets.mlp import random_mlp
 from doomformer.nets.net import Values
 from doomformer.runtime.compiler import compile
 
@@ -34,13 +35,22 @@ class Soak:
 
 
 def soak(
-    passes: int, opt: int = DEFAULT_OPT, seed: int = 0, track: Callable[[range], Iterable[int]] = iter
+    passes: int,
+    opt: int = DEFAULT_OPT,
+    seed: int = 0,
+    track: Callable[[range], Iterable[int]] = iter,
+    weights: Weights = "auto",
 ) -> Soak:
-    """Random inputs into a register that never forgets. Any difference raises MismatchError."""
+    """Random inputs into a register that never forgets. Any difference raises MismatchError.
+
+    With conveyors they go through an MLP instead, whose riders would keep any slip as well.
+    """
+    conveyed = weights == "conveyors"
+    net = random_mlp([3, 3, 3], 127, [range(-20, 21), range(-4096, 4096, 128)]) if conveyed else _checksum()
     rng, values, done = np.random.default_rng(seed), 0, 0
     memory: list[list[float]] = []
     games: set[int] = set()
-    with compile(_checksum(), opt) as brain:
+    with compile(net, opt, weights=weights) as brain:
         for stretch in track(range(1, _STRETCHES + 1)):
             most = np.zeros(2)
             while count := min(_BATCH, passes * stretch // _STRETCHES - done):

@@ -26,6 +26,8 @@ _FIELD = re.compile(
     rb'|(true|false)|"(\d+)")\s*+'
 )
 
+_TAGS = re.compile(rb'"(?:\s*+[1-9]\d{0,8}\b)*+\s*+"')
+
 _Part = tuple[NDArray[np.int32], Floats, NDArray[np.int8]]
 """Some blocks' indices, with a value and its type for each."""
 
@@ -33,8 +35,8 @@ _Part = tuple[NDArray[np.int32], Floats, NDArray[np.int8]]
 class Blocks:
     """All blocks of one kind. Each method gives one field of every block."""
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, strings: dict[bytes, int]) -> None:
+        self.kind, self._strings = kind, strings
         self.count = 0
         self.fields: defaultdict[str, list[_Part]] = defaultdict(list)
 
@@ -46,6 +48,23 @@ class Blocks:
 
     def flags(self, key: str) -> Bools:
         return self._column(key, np.False_, [_BOOL], "true or false")
+
+    def every_integer(self, key: str) -> tuple[Ints, Ints]:
+        """For a field whose repeats all count: the block and the value of each."""
+        self.integers(key)
+        parts = [(np.empty(0), np.empty(0)), *(part[:2] for part in self.fields.get(key, ()))]
+        blocks, values = (np.concatenate(column).astype(np.int64) for column in zip(*parts, strict=True))
+        return blocks, values
+
+    def lists(self, key: str) -> tuple[Ints, Ints]:
+        """For a field that lists tags in a string: the block and the value of each item."""
+        strings, column = list(self._strings), self._column(key, np.int64(-1), [_TEXT], "a string")
+        (blocks,), lists = np.nonzero(column >= 0), []
+        for block in blocks.tolist():
+            if not _TAGS.fullmatch(text := strings[column[block]]):
+                raise _damaged(f"the {key} of {self.kind} {block} is not a list of plain positive numbers")
+            lists.append(np.array(text[1:-1].split(), np.int64))
+        return blocks.repeat([own.size for own in lists]), np.concatenate([blocks[:0], *lists])
 
     def sets(self, key: str) -> Bools:
         """Which blocks have this field as anything but `false`."""
@@ -85,12 +104,12 @@ def _chunks(text: bytes, end: int) -> Iterator[list[bytes]]:
 
 class _Parser:
     def __init__(self) -> None:
-        self.blocks = [Blocks(kind) for kind in get_args(Kind)]
         self.namespace = ""
         self.depth = 0
         self._kind = _NO_KIND
         self._keys: dict[bytes, int] = {b"namespace": 0}
         self._strings: dict[bytes, int] = {}
+        self.blocks = [Blocks(kind, self._strings) for kind in get_args(Kind)]
 
     def set_aside(self, match: re.Match[bytes]) -> bytes:
         """A comment becomes a space and a string its number, so that every semicolon left ends a field."""

@@ -14,6 +14,7 @@ from doomformer.runtime.compiler import compile
 from doomformer.runtime.layout import Mode
 from doomformer.runtime.local import Local
 from doomformer.runtime.pool import share
+from doomformer.verify.fuzz.bugs import BUGS
 from doomformer.verify.fuzz.bundle import Bundle, bundles
 from doomformer.verify.fuzz.cases import Case, Specimen
 from doomformer.verify.fuzz.kinds import KINDS
@@ -52,11 +53,16 @@ def plan_cases(
     kind: str | None = None,
     opt: int | None = None,
     edge: bool = False,
-    plant: bool = False,
+    plant: str | None = None,
     tiles: bool = False,
     weights: Weights | None = None,
 ) -> Iterator[Case]:
-    """Every kind in turn at every opt in turn, on conveyors and on lines, unless one is given."""
+    """Every kind in turn at every opt in turn, on conveyors and on lines, unless one is given.
+
+    `plant` names a bug. The kinds that are about conveyors and sharing get what those need.
+    """
+    if plant is not None and plant not in BUGS:
+        raise InputError(f"there is no bug {plant!r} to plant; choose from {', '.join(BUGS)}")
     if kind is not None and kind not in KINDS:
         raise InputError(f"there are no nets of kind {kind!r} to fuzz; choose from {', '.join(KINDS)}")
     kinds, opts = [kind] if kind else list(KINDS), OPT_LEVELS if opt is None else [opt]
@@ -65,8 +71,11 @@ def plan_cases(
     def case(index: int) -> Case:
         turn, which = divmod(index, len(kinds))
         turn, level = divmod(turn, len(opts))
-        chosen = weights or ("lines" if (turn + level) % 2 and kinds[which] != "conveyors" else "conveyors")
-        return Case(kinds[which], seed, index, opts[level], edge, plant, tiles, weights=chosen)
+        name, on_lines = kinds[which], (turn + level) % 2 and kinds[which] != "conveyors"
+        level = OPT_LEVELS[-1] if name == "sharing" and opt is None else opts[level]
+        drawn = Case(name, seed, index, level, edge, tiles=tiles)
+        drawn = replace(drawn, weights=weights or ("lines" if on_lines else "conveyors"))
+        return replace(drawn, plant=True, bug=plant) if plant else drawn
 
     return map(case, range(nets))
 
@@ -106,6 +115,8 @@ def _play(members: list[Specimen]) -> Tally:
     lines = 2 + sum(int(weigh(member.netlist.steps.size, member.netlist.size, 0)) for member in members) // 2
     mode: Mode = "tiles" if case.tiles else "map"
     with passing_cache(), compile(bundle, case.opt, mode=mode, tile_lines=lines) as brain:
+        for level in brain.levels:
+            case.planted.in_map(level.textmap)
         values = sum(brain.info.checked for _ in brain.passes(bundle.inputs))
     kinds = Counter(member.case.kind for member in members)
     return Tally(len(members), len(members) * len(bundle.inputs), values, brain.info.maps, kinds)

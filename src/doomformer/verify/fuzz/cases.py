@@ -11,6 +11,7 @@ from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike, atomic
 from doomformer.nets.net import Net
+from doomformer.verify.fuzz.bugs import BUGS, Bug
 from doomformer.verify.fuzz.dice import Dice
 from doomformer.verify.fuzz.kinds import KINDS
 
@@ -39,6 +40,8 @@ class Case:
     rolls: tuple[int, ...] | None = None
     """The choices of structure, where they are not those of the seed."""
     weights: Weights = "lines"
+    bug: str = "thresholds"
+    """Which one `plant` plants."""
 
     def draw(self) -> tuple["Case", Net, Ints]:
         """The same case with its rolls written out, its net, and its inputs."""
@@ -49,14 +52,11 @@ class Case:
     def lower(self) -> Specimen:
         case, net, inputs = self.draw()
         netlist = net.netlist(self.opt, self.weights)
-        return Specimen(case, net, inputs, _with_a_bug(netlist) if self.plant else netlist)
+        return Specimen(case, net, inputs, self.planted.in_netlist(netlist))
 
-
-def _with_a_bug(netlist: Netlist) -> Netlist:
-    """What a compiler would make that wrote > for >= in steps of weight −3, save at a lane's ends."""
-    src, threshold, _, weight = steps = netlist.steps
-    late = (weight == -3) & (netlist.rest[src] < threshold) & (threshold < netlist.hi[src])
-    return replace(netlist, steps=steps._replace(threshold=threshold + late).merged())
+    @property
+    def planted(self) -> Bug:
+        return BUGS[self.bug] if self.plant else Bug()
 
 
 def save_cases(path: PathLike, cases: list[Case], error: str) -> None:
@@ -85,6 +85,7 @@ def _is_valid(case: Case) -> bool:
     numbers = case.seed, case.index, case.opt, case.passes - 1, *(case.rolls or ())
     return (
         case.kind in KINDS
+        and case.bug in BUGS
         and case.weights in get_args(Weights)
         and all(isinstance(number, int) and number >= 0 for number in numbers)
     )

@@ -5,9 +5,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from doomformer.arrays import Bools, Ints
-from doomformer.verify.survey.chart import HEIGHT, NO_SECTOR, Boxes, Chart, overlaps
+from doomformer.verify.survey.chart import HEIGHT, NO_SECTOR, Boxes, Chart, Contacts, overlaps
 from doomformer.verify.survey.findings import Findings
-from doomformer.verify.survey.start import CONVEYOR, FRICTION_BIT, Start
+from doomformer.verify.survey.start import CONVEYOR, FRICTION_BIT, PUSH_BIT, Start
 from doomformer.wad.reader import Blocks
 
 # Any other field on what a doll touches is a finding, since the engine knows hundreds.
@@ -16,18 +16,31 @@ _LINE_FIELDS = (
     *("firstsideonly", "dontdraw", "dontpeg", "mapped", "secret", "comment"),
 )
 _SECTOR_FIELDS = (
-    *("heightfloor", "heightceiling", "id", "special", "texture", "light", "fadecolor", "desaturation"),
+    *(
+        "heightfloor",
+        "heightceiling",
+        "id",
+        "moreids",
+        "special",
+        "texture",
+        "light",
+        "fadecolor",
+        "desaturation",
+    ),
     *("xpanning", "ypanning", "xscale", "yscale", "rotation", "comment"),
 )
 _THING_FIELDS = "x", "y", "angle", "type", "single", "coop", "dm", "skill", "comment"
+_BITS = FRICTION_BIT | PUSH_BIT
+_WIDEST = 128
+"""The radius of the largest monster."""
 _CAMERAS = 9025, 9072, 9073
 
 
 def check_ground(
-    chart: Chart, start: Start, swept: Boxes, lines: Ints, dolls: Ints, findings: Findings
-) -> Bools:
-    """`swept` has the circuit's dolls, then the helpers, which touch `lines`. Gives their sectors."""
-    things = np.append(start.thing, start.helpers)
+    chart: Chart, start: Start, swept: Boxes, contacts: Contacts, moving: Bools, findings: Findings
+) -> None:
+    """`swept` has the circuit's dolls, then the helpers. The sectors that are `moving` need no friction."""
+    things, (lines, dolls, sector, doll) = np.append(start.thing, start.helpers), contacts
     a, b = overlaps(swept, swept)
     findings.each("clearance", a < b, lambda at: f"dolls {a[at]} and {b[at]} can run into each other")
     findings.each(
@@ -41,11 +54,7 @@ def check_ground(
         lambda at: f"doll {at} (thing {things[at]}) has a field that may change how it spawns",
     )
 
-    count = chart.sectors.count
-    sides = np.concatenate([chart.thing_sector[things], chart.front[lines], chart.back[lines]])
-    by = np.concatenate([np.arange(things.size), dolls, dolls])
-    doll, sector = np.divmod(np.unique((by * count + sides)[sides != NO_SECTOR]), count)
-    floor, ceiling = chart.sectors.integers("heightfloor"), chart.sectors.integers("heightceiling")
+    floor, ceiling = chart.floor, chart.ceiling
     findings.each(
         "lane bounds",
         (floor[sector] != floor[chart.thing_sector[things[doll]]])
@@ -55,14 +64,39 @@ def check_ground(
     )
     findings.each(
         "friction",
-        (start.special[sector] & ~FRICTION_BIT != 0)
-        | ~np.isin(chart.sectors.integers("special")[sector] & ~FRICTION_BIT, [0, CONVEYOR])
-        | ((doll < start.thing.size) & (~start.frictionless | start.carries_late)[sector]),
+        (start.special[sector] & ~_BITS != 0)
+        | ~np.isin(chart.sectors.integers("special")[sector] & ~_BITS, [0, CONVEYOR])
+        | ((doll < start.thing.size) & (~(start.frictionless | moving) | start.carries_late)[sector]),
         lambda at: f"sector {sector[at]} has friction or a special of its own under doll {doll[at]}",
     )
-    touched = np.bincount(sector, minlength=count) > 0
-    _check_seal(chart, things, touched, findings)
-    return touched
+    _check_seal(chart, things, np.bincount(sector, minlength=chart.sectors.count) > 0, findings)
+
+
+def check_hidden(chart: Chart, start: Start, hidden: Bools, findings: Findings) -> None:
+    """A thing could block the floor of a plane or a control, so these lie in the void and have no area."""
+    specials = start.special | chart.sectors.integers("special")
+    findings.each(
+        "planes",
+        hidden & (chart.has_area | (specials != 0) | _odd(chart.sectors, _SECTOR_FIELDS)),
+        lambda at: f"sector {at} steers a belt, and has an area, a special or an odd field",
+    )
+    lines = np.flatnonzero(hidden[chart.front] | np.append(hidden, False)[chart.back])
+    findings.lines("planes", lines[_odd(chart.lines, _LINE_FIELDS)[lines]], "has an odd field")
+    if lines.size and not _in_the_void(chart, chart.bounds.pick(lines)):
+        findings.add("planes", "the lines of the planes and controls are not all in one place, out of reach")
+
+
+def _in_the_void(chart: Chart, boxes: Boxes) -> bool:
+    """Whether their hull meets no drawn line or thing, and has an even number of walls to its west."""
+    x, y, drawn = boxes.west.min(), boxes.south.min(), chart.bounds.pick(chart.drawn)
+    meets = (drawn.east >= x) & (drawn.north >= y)
+    meets &= (drawn.west <= boxes.east.max()) & (drawn.south <= boxes.north.max())
+    to_the_west = (
+        (chart.back[chart.drawn] == NO_SECTOR) & (drawn.east < x) & (drawn.south <= y) & (y < drawn.north)
+    )
+    things = np.array([chart.thing_x, chart.thing_y]).T[~np.isin(chart.thing_type, _CAMERAS)]
+    near = np.abs(things - things.clip([x, y], [boxes.east.max(), boxes.north.max()])).max(1) < _WIDEST
+    return not (meets.any() or near.any() or to_the_west.sum() % 2)
 
 
 def _check_seal(chart: Chart, dolls: Ints, touched: Bools, findings: Findings) -> None:

@@ -1,20 +1,27 @@
 """A WAD's map as the engine loads it, and the geometry of what touches what."""
 
+import re
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from doomformer.arrays import Bools, Floats, Ints, ranges
+from doomformer.circuit.netlist import run_starts
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike
 from doomformer.wad.container import read_wad
 from doomformer.wad.nodes import NONE
 from doomformer.wad.reader import Blocks, read_textmap
+from doomformer.wad.specials import Special
 from doomformer.wad.tree import read_tree
 
 RADIUS, HEIGHT = 16, 56
 """Of a doll."""
 NO_SECTOR = -1
+AT_LOADING = Special.SECTOR_SET_FRICTION, Special.SCROLL_FLOOR, Special.SECTOR_SET_CURRENT
+"""The engine applies these specials as it loads the map, and takes them off their lines."""
+EXACT_LINES = re.compile(rb"\bcompat_pointonline\s*=\s*1(?=[\s}])")
 _MAP_LUMPS = "TEXTMAP", "ZNODES", "BEHAVIOR"
 _FIXED_POINT = 32_768
 _SLACK = 1 / 64
@@ -36,6 +43,17 @@ class Boxes(NamedTuple):
         return type(self)(*(edge[rows] for edge in self))
 
 
+class Contacts(NamedTuple):
+    """What dolls touch anywhere on their lanes. Those of the circuit come first, then the helpers."""
+
+    line: Ints
+    by: Ints
+    """The doll, for each of `line`."""
+    sector: Ints
+    doll: Ints
+    """The doll, for each of `sector`."""
+
+
 class Directory:
     """Who has which number, where several may have the same: dolls by TID, or sectors by tag."""
 
@@ -43,7 +61,7 @@ class Directory:
         order = np.argsort(numbers, kind="stable")
         self.numbers, self.holders = numbers[order], holders[order]
 
-    def find(self, numbers: Ints) -> tuple[Ints, Ints]:
+    def find(self, numbers: NDArray[np.integer]) -> tuple[Ints, Ints]:
         """Every place among `numbers`, with every holder of the number there."""
         places, rows = _spread(*(self.numbers.searchsorted(numbers, side) for side in ("left", "right")))
         return places, self.holders[rows]
@@ -82,6 +100,14 @@ class Chart:
         xs, ys = np.sort([self.x1, self.x2], 0), np.sort([self.y1, self.y2], 0)
         self.bounds = Boxes(xs[0], ys[0], xs[1], ys[1])
 
+        self.floor, self.ceiling = (self.sectors.integers(key) for key in ("heightfloor", "heightceiling"))
+        self.tagged = _tags(self.sectors)
+        self.mapinfo = re.sub(rb'(?s)"[^"]*"|//[^\n]*|/\*.*?\*/', b"", self.lumps.get("MAPINFO", b"")).lower()
+        """Without strings and comments."""
+        own = re.findall(rb"\bmap\s+map01\s*\{[^{}]*\}", self.mapinfo)
+        self.exact_lines = bool(own and EXACT_LINES.search(own[-1]))
+        """Whether the side of an upright line is told to the last fraction of a unit."""
+
         self._tree = read_tree(self.lumps["ZNODES"])
         if (empty := (self.x1 == self.x2) & (self.y1 == self.y2)).any():
             raise InputError(
@@ -89,6 +115,11 @@ class Chart:
             )
         if not self._fits_tree():
             raise InputError("the map's ZNODES do not fit its lines and vertices; build it again")
+        self.drawn = np.setdiff1d(self._tree.segs["linedef"], [NONE]).astype(np.int64)
+        """The lines that have segs."""
+        self.has_area = np.isin(
+            np.arange(self.sectors.count), [self.front[self.drawn], self.back[self.drawn]]
+        )
         self.thing_x, self.thing_y = _places(self.things)
         self.thing_type = self.things.integers("type")
         self.thing_sector = self._sector_of(self._tree.seg_at(self.thing_x, self.thing_y))
@@ -107,10 +138,17 @@ class Chart:
         missed = slanted[(turns.min(0) >= 1) | (turns.max(0) < 0)]
         return np.delete(lines, missed), np.delete(box, missed)
 
+    def contacts(self, things: Ints, swept: Boxes) -> Contacts:
+        lines, by = self.touched(swept)
+        sides = np.concatenate([self.thing_sector[things], self.front[lines], self.back[lines]])
+        pairs = np.concatenate([np.arange(things.size), by, by]) * self.sectors.count + sides
+        doll, sector = np.divmod(np.unique(pairs[sides != NO_SECTOR]), self.sectors.count)
+        return Contacts(lines, by, sector, doll)
+
     def crossable(self) -> Bools:
         """The lines whose special a doll sets off by crossing."""
         walked = self.lines.flags("playercross") | self.lines.flags("anycross")
-        crossable: Bools = walked & (self.special != 0)
+        crossable: Bools = walked & ~np.isin(self.special, [0, *AT_LOADING])
         return crossable
 
     def _sector_of(self, segs: np.ndarray) -> Ints:
@@ -166,6 +204,14 @@ def _spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     if counts.sum() > _MAX_PAIRS:
         raise RangeError(f"the map's lines and dolls touch in over {_MAX_PAIRS:,} places; build it again")
     return np.repeat(np.arange(counts.size), counts), ranges(starts, counts)
+
+
+def _tags(sectors: Blocks) -> Directory:
+    """A sector has each of its tags once, and the tag 0 if it has no other."""
+    sector, tag = map(np.append, sectors.every_integer("id"), sectors.lists("moreids"))
+    bare = np.setdiff1d(np.arange(sectors.count), sector[tag != 0])
+    pairs = np.sort(np.append((tag * sectors.count + sector)[tag != 0], bare))
+    return Directory(*np.divmod(pairs[run_starts(pairs)], max(sectors.count, 1)))
 
 
 def _places(blocks: Blocks) -> tuple[Floats, Floats]:

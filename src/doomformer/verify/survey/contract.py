@@ -1,23 +1,22 @@
 """Everything that a map must keep to if its dolls are to be the circuit that its lines describe."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from doomformer.arrays import Bools, Ints
-from doomformer.circuit.builder import OPT_LEVELS
 from doomformer.level import port, weapons
-from doomformer.level.build import Level, build_level
-from doomformer.nets.net import Net
-from doomformer.verify.survey.arena import check_ground
+from doomformer.verify.survey.arena import check_ground, check_hidden
 from doomformer.verify.survey.audit import audit
-from doomformer.verify.survey.chart import NO_SECTOR, Boxes, Chart
-from doomformer.verify.survey.effects import CALLS, INTERRUPTS, LIGHTS, RESHAPES, Guarded
+from doomformer.verify.survey.belts import Belts, read_belts
+from doomformer.verify.survey.chart import AT_LOADING, EXACT_LINES, NO_SECTOR, Boxes, Chart
+from doomformer.verify.survey.effects import CALLS, INTERRUPTS, LIGHTS, MOVERS, Guarded
 from doomformer.verify.survey.findings import Findings
+from doomformer.verify.survey.planes import Planes, read_planes
+from doomformer.verify.survey.rulers import Ruler
 from doomformer.verify.survey.start import Start, replay_start
-from doomformer.verify.survey.wires import Lanes, Wires, check_stops, infer_lanes, read_wires
+from doomformer.verify.survey.wires import Lanes, Wires, check_stops, infer_lanes, read_crossings, read_wires
 from doomformer.wad.disassembler import Program, disassemble
 from doomformer.wad.expressions import ITEM
 from doomformer.wad.plan import MAX_COORDINATE, MAX_SECTOR_LINES
@@ -35,26 +34,28 @@ class Survey:
     start: Start
     lanes: Lanes
     wires: Wires
+    belts: Belts
+    planes: Planes
     touched_lines: Ints
     touched_sectors: Bools
     program: Program
     findings: Findings
-    level: Level | None
-    """The level that the lanes came from, if the map has as many dolls."""
+    ruler: Ruler | None
+    """What the lanes came from, if the map has as many dolls."""
 
 
-def survey(chart: Chart, level: Level | None = None) -> Survey:
-    """With `level`, lanes are as long as its netlist's bounds. Nothing else is taken from it."""
+def survey(chart: Chart, ruler: Ruler | None = None) -> Survey:
+    """With a ruler, lanes are as long as its netlist's bounds, and its inputs are the map's."""
     findings = Findings()
     _check_file(chart, findings)
     start = replay_start(chart, findings)
-    if level and level.netlist.size != start.thing.size:
+    if ruler and ruler.netlist.size != start.thing.size:
         findings.add(
             "spawn order",
-            f"the map has {start.thing.size:,} dolls with a TID, and the net {level.netlist.size:,}",
+            f"the map has {start.thing.size:,} dolls with a TID, and the net {ruler.netlist.size:,}",
         )
-        level = None
-    lanes, certain = (_lanes_of(level, start),) * 2 if level else infer_lanes(chart, start)
+        ruler = None
+    lanes, certain = (_lanes_of(ruler, start),) * 2 if ruler else infer_lanes(chart, start)
     tids = np.append(start.tid, np.unique(chart.things.integers("id")))
     values, counts = np.unique(tids, return_counts=True)
     findings.each("unique TIDs", counts > 1, lambda at: f"{counts[at]} things have the TID {values[at]}")
@@ -62,56 +63,45 @@ def survey(chart: Chart, level: Level | None = None) -> Survey:
     standing = chart.thing_x[start.helpers]
     west, east = (np.append(end, standing) for end in lanes)
     swept = Boxes.swept(west, east, np.append(start.y, chart.thing_y[start.helpers]))
-    lines, dolls = chart.touched(swept)
-    touched = check_ground(chart, start, swept, lines, dolls, findings)
-    in_circuit = dolls < start.thing.size
-    wires = read_wires(chart, start, lanes, lines[in_circuit], dolls[in_circuit], findings)
+    contacts = chart.contacts(np.append(start.thing, start.helpers), swept)
+    touched = np.bincount(contacts.sector, minlength=chart.sectors.count) > 0
+    belts = read_belts(chart, start, lanes, contacts, findings)
+    check_ground(chart, start, swept, contacts, belts.moving, findings)
+    crossings = read_crossings(chart, lanes, contacts, findings)
+    wires = read_wires(chart, start, crossings, findings)
     check_stops(chart, start, wires, certain, findings)
+    planes = read_planes(chart, start, crossings, certain, belts, touched, findings)
+    check_hidden(chart, start, planes.hidden, findings)
 
-    is_input = (np.bincount(wires.dst, minlength=start.tid.size) == 0) & (start.push == 0)
-    if level:
-        is_input = np.isin(np.arange(start.tid.size), level.netlist.input_dolls)
+    is_input = (np.bincount(np.append(wires.dst, belts.riders), minlength=start.tid.size) == 0) & (
+        start.push == 0
+    )
+    if ruler:
+        is_input = np.isin(np.arange(start.tid.size), ruler.netlist.input_dolls)
     guarded = Guarded(
         dolls=frozenset(start.tid.tolist()),
         inputs=frozenset(np.setdiff1d(start.tid[is_input], start.listens_to[~is_input]).tolist()),
-        tags=frozenset(chart.sectors.integers("id")[touched].tolist()) - {0},
+        tags=_tags_of(chart, touched),
+        steering=_tags_of(chart, planes.hidden),
     )
-    on_lanes = (np.bincount(lines, minlength=chart.lines.count) > 0) & chart.crossable()
-    _check_other_lines(chart, np.append(wires.line, start.fired), on_lanes, guarded, findings)
+    on_lanes = (np.bincount(contacts.line, minlength=chart.lines.count) > 0) & chart.crossable()
+    known = np.concatenate([wires.line, planes.lines, start.fired])
+    _check_other_lines(chart, known, on_lanes, touched | planes.hidden, guarded, findings)
     _check_things(chart, guarded, findings)
     program = disassemble(chart.lumps["BEHAVIOR"]) if "BEHAVIOR" in chart.lumps else Program([], {})
     audit(
         program, guarded, set(chart.args[0, on_lanes & np.isin(chart.special, [*CALLS])].tolist()), findings
     )
-    _check_port(program, start, findings)
-    return Survey(chart, start, lanes, wires, lines, touched, program, findings, level)
+    _check_port(program, start, ruler, findings)
+    return Survey(chart, start, lanes, wires, belts, planes, contacts.line, touched, program, findings, ruler)
 
 
-def surveys(chart: Chart, net: Net, opt: int | None) -> Iterator[tuple[int, Survey]]:
-    """With each way of compiling the net that puts the most dolls where the map has them, and its opt."""
-    start, passed_over = replay_start(chart, Findings()), []
-    for candidate in OPT_LEVELS[::-1] if opt is None else [opt]:
-        netlist, tuned = net.netlist(candidate), candidate >= 3
-        for has_world in {False, tuned}:  # a world changes where a tuned map has its lanes
-            level = build_level(netlist, tuned, actions={} if has_world else None)
-            if (agreement := _agreement(level, start)) == 1:
-                yield candidate, survey(chart, level)
-            passed_over.append((agreement, candidate, level))
-    best = max(agreement for agreement, _, _ in passed_over)
-    for agreement, candidate, level in passed_over:
-        if agreement == best < 1:
-            yield candidate, survey(chart, level)
+def _tags_of(chart: Chart, sectors: Bools) -> frozenset[int]:
+    return frozenset(np.unique(chart.tagged.numbers[sectors[chart.tagged.holders]]).tolist())
 
 
-def _agreement(level: Level, start: Start) -> float:
-    if level.netlist.size != start.x.size:
-        return -abs(level.netlist.size - start.x.size)
-    x = level.placement.x(slice(None), level.netlist.rest)
-    return float(np.mean([x == start.x, level.placement.y == np.floor(start.y), level.tids == start.tid]))
-
-
-def _lanes_of(level: Level, start: Start) -> Lanes:
-    netlist, scale = level.netlist, level.placement.scale
+def _lanes_of(ruler: Ruler, start: Start) -> Lanes:
+    netlist, scale = ruler.netlist, ruler.placement.scale
     return Lanes(*(start.x + (end - netlist.rest) * scale for end in (netlist.lo, netlist.hi)))
 
 
@@ -124,10 +114,9 @@ def _check_file(chart: Chart, findings: Findings) -> None:
             findings.add("format", f"the lump {name} can change the game's rules")
     if chart.names.count("MAPINFO") > 1:
         findings.add("format", "there is more than one MAPINFO")
-    mapinfo = re.sub(rb'"[^"]*"|//.*', b"", chart.lumps.get("MAPINFO", b""))
-    if b"nocrouch" not in mapinfo.lower():
+    if b"nocrouch" not in chart.mapinfo:
         findings.add("format", "MAPINFO does not say nocrouch, and crouching slows every doll")
-    if hazard := _MAPINFO_HAZARDS.search(mapinfo):
+    if hazard := _MAPINFO_HAZARDS.search(EXACT_LINES.sub(b"", chart.mapinfo, int(chart.exact_lines))):
         findings.add("format", f"MAPINFO has {hazard[0].decode()}, which can change how dolls move")
     if (span := max(np.ptp(chart.vertex_x), np.ptp(chart.vertex_y))) > MAX_COORDINATE:
         findings.add("extent", f"the map spans {span:,.0f} units and the limit is {MAX_COORDINATE:,}")
@@ -141,16 +130,18 @@ def _check_file(chart: Chart, findings: Findings) -> None:
 
 
 def _check_other_lines(
-    chart: Chart, known: Ints, on_lanes: Bools, guarded: Guarded, findings: Findings
+    chart: Chart, known: Ints, on_lanes: Bools, sectors: Bools, guarded: Guarded, findings: Findings
 ) -> None:
-    others = ~np.isin(chart.special, [0, Special.SECTOR_SET_FRICTION, *LIGHTS])
+    """`sectors` are those that are guarded."""
+    links_at_loading = (chart.special == Special.SECTOR_SET_LINK) & (chart.args[0] == 0)
+    others = ~(np.isin(chart.special, [0, *AT_LOADING, *LIGHTS]) | links_at_loading)
     others[known] = False
     harms: dict[int, str] = {}
-    tags = chart.sectors.integers("id")
     for line in np.flatnonzero(others).tolist():
         special, args = int(chart.special[line]), [frozenset([arg]) for arg in chart.args[:, line].tolist()]
-        if special in RESHAPES and not chart.args[0, line] and chart.back[line] != NO_SECTOR:
-            args[0] = frozenset([int(tags[chart.back[line]])])  # with no tag, it acts on the sector behind it
+        if special in MOVERS and not chart.args[0, line]:
+            behind = chart.back[line]
+            args[0] = guarded.tags if behind != NO_SECTOR and sectors[behind] else frozenset()
         if on_lanes[line] and special in INTERRUPTS:
             harms[line] = "cancels the other lines that its doll crosses in the same step"
         elif harm := guarded.harm(special, args, bool(on_lanes[line])):
@@ -169,7 +160,7 @@ def _check_things(chart: Chart, guarded: Guarded, findings: Findings) -> None:
             findings.add("stray specials", f"thing {thing} {harm}")
 
 
-def _check_port(program: Program, start: Start, findings: Findings) -> None:
+def _check_port(program: Program, start: Start, ruler: Ruler | None, findings: Findings) -> None:
     """The host reads the dolls in the order of the array that the script which links them goes through."""
     scripts = {script.number: script.instructions for script in program.scripts}
     called = [row.operands[1] for row in scripts.get(port.LINK, []) if row.operands[1:]]
@@ -180,6 +171,14 @@ def _check_port(program: Program, start: Start, findings: Findings) -> None:
         findings.add(
             "spawn order", "the dolls do not take their turns in the order in which the host reads them"
         )
+    for row in scripts.get(port.WRITE, []):
+        if row.op is ITEM.push:
+            written = program.arrays.get(row.operands[0], start.tid[:0])
+            wanted = start.tid[ruler.netlist.input_dolls] if ruler else written
+            if np.unique(written).size < written.size or not np.array_equal(written, wanted):
+                findings.add(
+                    "scripts", "the script that writes the inputs does not have each one in its place"
+                )
     firsts, dolls = start.tid[:: port.BATCH], start.listeners
     findings.each(
         "unique TIDs",

@@ -29,12 +29,17 @@ _ALTERS = dict.fromkeys(
 )
 """With the place of the TID among the arguments."""
 _GIVES_TID = {S.THING_CHANGE_TID: 1, S.THING_SPAWN: 3, S.THING_SPAWN_NO_FOG: 3}
-RESHAPES = {
-    special
-    for special in S
-    if special.name.startswith(("DOOR_", "FLOOR_", "CEILING_", "SECTOR_SET_FRICTION"))
+MOVERS = {special for special in S if special.name.startswith(("DOOR_", "FLOOR_", "CEILING_"))} - {
+    S.FLOOR_TRANSFER_TRIGGER
 }
-_KNOWN = {*CALLS, *LIGHTS, *INTERRUPTS, *_HARMLESS, *_THRUSTS, *_ALTERS, *RESHAPES, S.SCROLL_FLOOR}
+"""With no tag these act on the sector behind their line. The others then act on all that have no tag."""
+_RESHAPES = {
+    **dict.fromkeys((*MOVERS, S.FLOOR_TRANSFER_TRIGGER, S.SCROLL_FLOOR), 1),
+    **dict.fromkeys((S.SECTOR_SET_FRICTION, S.SECTOR_SET_CURRENT), 1),
+    S.SECTOR_SET_LINK: 2,
+}
+"""With how many of the first arguments are sectors' tags."""
+_KNOWN = {*CALLS, *LIGHTS, *INTERRUPTS, *_HARMLESS, *_THRUSTS, *_ALTERS, *_RESHAPES}
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,9 @@ class Guarded:
     inputs: frozenset[int]
     """Those that may be pushed all the same."""
     tags: frozenset[int]
-    """Of the sectors that they touch."""
+    """Of the sectors that they touch, belts among them."""
+    steering: frozenset[int]
+    """The tags of planes and controls."""
 
     def harm_to(self, tids: Known, doll_activates: bool, pushes: bool) -> str | None:
         if tids is None:
@@ -61,9 +68,11 @@ class Guarded:
         if special not in _KNOWN:
             return f"has special {special}, whose effect is not known"
         action = S(special)
-        carries = action is S.SCROLL_FLOOR and args[2] != frozenset([0])
-        if (carries or action in RESHAPES) and (args[0] is None or args[0] & self.tags):
-            return f"can change the dolls' sector with {action.name}"
+        for tags in args[: _RESHAPES.get(action, 0)]:
+            if tags is None or tags & self.tags:
+                return f"can change the dolls' sector with {action.name}"
+            if tags & self.steering:
+                return f"can change a plane or a control with {action.name}"
         if action in (S.TELEPORT, S.TELEPORT_NO_FOG) and doll_activates:
             return "can teleport a doll"
         harms = [

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+from doomformer.arrays import Ints
 
 _SHOWN = 5
 
@@ -29,3 +32,7 @@ class Findings(list[Finding]):
             self.add(rule, describe(place))
         if places.size > _SHOWN:
             self.add(rule, f"and {places.size - _SHOWN:,} more like that")
+
+    def lines(self, rule: str, lines: Ints, fault: str) -> None:
+        """All these lines have the same fault."""
+        self.each(rule, np.ones(lines.size), lambda at: f"line {lines[at]} {fault}")

@@ -12,7 +12,7 @@ from doomformer.wad.specials import Special
 
 # The engine's numbers. They are stated again here so that a slip in the compiler's is not shared.
 PLAYER_START = 1
-FRICTION_BIT, CONVEYOR = 0x800, 203
+FRICTION_BIT, PUSH_BIT, CONVEYOR = 0x800, 0x1000, 203
 _CONVEYOR_SPEED = 3 / 16
 _NO_FRICTION = -867
 """The highest amount for Sector_SetFriction that comes to none at all."""
@@ -34,8 +34,11 @@ class Start:
     """The things of the dolls that get none, such as the boot doll."""
     fired: Ints
     """The lines that were crossed."""
+    fired_in: Ints
     special: Ints
     """Of each sector, from then on."""
+    pushes_from: Ints
+    """The tic in which each sector's current was last switched on or off."""
     frictionless: Bools
     carries_late: Bools
     """Still a conveyor when the dolls should stand still."""
@@ -48,8 +51,8 @@ class Start:
 def replay_start(chart: Chart, findings: Findings) -> Start:
     things = np.flatnonzero(chart.thing_type == PLAYER_START)[:-1]
     x, y, sector = chart.thing_x[things], chart.thing_y[things], chart.thing_sector[things]
-    tags, special = chart.sectors.integers("id"), chart.sectors.integers("special")
-    no_friction = _without_friction(chart, tags)
+    special, no_friction = chart.sectors.integers("special"), _without_friction(chart)
+    pushes_from = np.zeros_like(special)
     findings.each(
         "friction",
         ~no_friction[sector] | (special[sector] != FRICTION_BIT + CONVEYOR),
@@ -57,9 +60,7 @@ def replay_start(chart: Chart, findings: Findings) -> Start:
     )
 
     lines, near = chart.touched(Boxes.swept(x, x, y))
-    live = (chart.crossable() & (chart.special != Special.SECTOR_SET_FRICTION) & (chart.x1 != chart.x2))[
-        lines
-    ]
+    live = (chart.crossable() & (chart.x1 != chart.x2))[lines]
     lines, near = lines[live], near[live]
     one_way = chart.lines.flags("firstsideonly")[lines]
     tid, last_move, fired_in = np.zeros_like(things), np.zeros_like(things), np.zeros_like(lines)
@@ -74,7 +75,9 @@ def replay_start(chart: Chart, findings: Findings) -> Start:
         naming = fires & (chart.special[lines] == Special.THING_CHANGE_TID) & (chart.args[0, lines] == 0)
         tid[near[naming]] = chart.args[1, lines[naming]]
         for line in lines[fires & (chart.special[lines] == Special.FLOOR_TRANSFER_TRIGGER)]:
-            special[tags == chart.args[0, line]] = special[chart.front[line]]
+            (_, sectors), given = chart.tagged.find(chart.args[0, [line]]), special[chart.front[line]]
+            pushes_from[sectors[(special[sectors] ^ given) & PUSH_BIT != 0]] = tic
+            special[sectors] = given
 
     named = tid != 0
     findings.each(
@@ -94,7 +97,9 @@ def replay_start(chart: Chart, findings: Findings) -> Start:
         *(things[named], x[named], y[named], tid[named], tid[named], np.zeros(named.sum(), np.int64)),
         helpers=things[~named],
         fired=fired,
+        fired_in=tic_of,
         special=special,
+        pushes_from=pushes_from,
         carries_late=carries_late,
         frictionless=no_friction & (special & FRICTION_BIT != 0),
     )
@@ -106,7 +111,8 @@ def replay_start(chart: Chart, findings: Findings) -> Start:
     )
     boot_tic = np.where(named[by], 0, tic_of)
     expected = own_tid & (tic_of < BOOT_TICS - 1)
-    expected |= (chart.special[fired] == Special.FLOOR_TRANSFER_TRIGGER) & ~named[by]
+    floor_specials = Special.FLOOR_TRANSFER_TRIGGER, Special.FLOOR_MOVE_TO_VALUE
+    expected |= np.isin(chart.special[fired], floor_specials) & ~named[by]
     expected |= _share_tids(chart, start, boot_tic == BOOT_TICS, findings)
     expected |= _push_registers(chart, start, boot_tic == BOOT_TICS + 1)
     findings.each(
@@ -120,11 +126,12 @@ def replay_start(chart: Chart, findings: Findings) -> Start:
     return start
 
 
-def _without_friction(chart: Chart, tags: Ints) -> Bools:
+def _without_friction(chart: Chart) -> Bools:
     """The engine applies these lines as it loads the map, in order. Nothing has to cross them."""
-    none = np.zeros(tags.size, bool)
-    for tag, amount in chart.args[:2, chart.special == Special.SECTOR_SET_FRICTION].T.tolist():
-        none[tags == tag] = -100_000 < amount <= _NO_FRICTION
+    none = np.zeros(chart.sectors.count, bool)
+    tag, amount = chart.args[:2, chart.special == Special.SECTOR_SET_FRICTION]
+    row, sectors = chart.tagged.find(tag)
+    none[sectors] = ((amount > -100_000) & (amount <= _NO_FRICTION))[row]
     return none
 
 

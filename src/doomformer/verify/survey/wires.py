@@ -7,12 +7,14 @@ import numpy as np
 
 from doomformer.arrays import Bools, Floats, Ints
 from doomformer.circuit.netlist import run_starts
-from doomformer.verify.survey.chart import RADIUS, Boxes, Chart, overlaps
+from doomformer.verify.survey.chart import RADIUS, Boxes, Chart, Contacts, overlaps
 from doomformer.verify.survey.findings import Findings
 from doomformer.verify.survey.start import Start
 from doomformer.wad.specials import Special
 
 _FAR = 40_000.0
+_OVERHANG = 1
+"""How far a rail runs past each end of its rider's lane."""
 
 
 class Lanes(NamedTuple):
@@ -23,6 +25,18 @@ class Lanes(NamedTuple):
 
     def hold(self, dolls: Ints, x: Floats) -> Bools:
         return (self.west[dolls] <= x) & (x <= self.east[dolls])
+
+
+class Crossings(NamedTuple):
+    """The doll `src` fires `line` when it passes `x` in this direction."""
+
+    line: Ints
+    src: Ints
+    x: Floats
+    eastward: Bools
+
+    def pick(self, rows: Ints | Bools) -> Self:
+        return type(self)(*(column[rows] for column in self))  # type: ignore[arg-type]
 
 
 class Wires(NamedTuple):
@@ -40,7 +54,7 @@ class Wires(NamedTuple):
 
 
 def infer_lanes(chart: Chart, start: Start) -> tuple[Lanes, Lanes]:
-    """Each lane runs from its doll to the furthest of its lines.
+    """Each lane runs from its doll to the furthest of its lines, or to the ends of its rail.
 
     A line between two dolls of a row could be either's, so this gives likely lanes and their certain parts.
     """
@@ -52,48 +66,72 @@ def infer_lanes(chart: Chart, start: Start) -> tuple[Lanes, Lanes]:
     thrusts = chart.special[lines] == Special.THRUST_THING
     targets = np.where(thrusts, chart.args[3, lines], 0)
 
-    # Dolls and lines in one list, row by row from west to east.
-    x, row = np.append(start.x, chart.x1[lines]), np.append(doll_row, line_row)
+    ends, rider = _rail_ends(chart, start)
+
+    # Dolls, lines and rails' ends in one list, row by row from west to east.
+    x, row = (
+        np.concatenate([start.x, chart.x1[lines], ends]),
+        np.concatenate([doll_row, line_row, doll_row[rider]]),
+    )
+    target = np.concatenate([np.zeros_like(start.tid), targets, np.zeros_like(rider)])
+    owner = np.append(np.full(x.size - rider.size, -1), rider)
     order = np.lexsort((x, row))
-    x, row, target = x[order], row[order], np.append(np.zeros_like(start.tid), targets)[order]
+    x, row, target, owner = x[order], row[order], target[order], owner[order]
     places = np.flatnonzero(order < start.x.size)
     firsts = np.tile(np.searchsorted(row, row[places]), (3, 1))
     for lane, (a, b) in enumerate(pairwise(places.tolist()), 1):
         if row[a] == row[b]:
-            tids = start.listens_to[order[[a, b]]]
-            firsts[:, lane] = a + 1 + _partings(x[a : b + 1], target[a : b + 1], *tids)
+            pair, between = order[[a, b], None], slice(a, b + 1)
+            # No doll has a line to itself.
+            owned = (owner[between] == pair) | (target[between] == start.listens_to[pair[::-1]])
+            firsts[:, lane] = a + 1 + _partings(x[between], *owned)
     by_doll = np.argsort(order[places])
 
     def lanes(own_first: Ints, next_first: Ints) -> Lanes:
         lasts = np.append(next_first[1:], x.size)[: places.size] - 1
-        return Lanes(np.floor(x[own_first])[by_doll], np.ceil(x[lasts])[by_doll])
+        west, east = x[own_first][by_doll], x[lasts][by_doll]
+        return Lanes(west, east) if chart.exact_lines else Lanes(np.floor(west), np.ceil(east))
 
     earliest, likely, latest = firsts
     return lanes(likely, likely), lanes(latest, earliest)
 
 
-def _partings(x: Floats, target: Ints, western: int, eastern: int) -> Ints:
-    """The first, widest and last gap that keeps two neighbours apart, and neither with a line to itself."""
-    of_eastern, of_western = np.flatnonzero(target == western), np.flatnonzero(target == eastern)
-    gaps, first, end = np.diff(x), of_western.max(initial=0), of_eastern.min(initial=x.size)
+def _rail_ends(chart: Chart, start: Start) -> tuple[Floats, Ints]:
+    """And the doll that stands over each."""
+    lines, dolls = chart.touched(Boxes.swept(start.x, start.x, start.y))
+    rails = ((chart.y1 == chart.y2) & (chart.special == 0) & ~chart.has_area[chart.front])[lines]
+    west, _, east, _ = chart.bounds.pick(lines[rails])
+    return np.append(west + _OVERHANG, east - _OVERHANG), np.tile(dolls[rails], 2)
+
+
+def _partings(x: Floats, of_western: Bools, of_eastern: Bools) -> Ints:
+    """The first, widest and last gap that keeps two neighbours apart, each with what is surely its own."""
+    gaps = np.diff(x)
+    first, end = np.flatnonzero(of_western).max(initial=0), np.flatnonzero(of_eastern).min(initial=x.size)
     roomy = first + np.flatnonzero(gaps[first:end] > 2 * RADIUS)
     return roomy[[0, gaps[roomy].argmax(), -1]] if roomy.size else np.full(3, gaps.argmax())
 
 
-def read_wires(
-    chart: Chart, start: Start, lanes: Lanes, lines: Ints, dolls: Ints, findings: Findings
-) -> Wires:
-    """From the lines that each doll touches."""
-    live = chart.crossable()[lines] & (chart.y1 != chart.y2)[lines]
-    line, src = lines[live], dolls[live]
-    x = chart.x1[line]
+def read_crossings(chart: Chart, lanes: Lanes, contacts: Contacts, findings: Findings) -> Crossings:
+    """The lines by which the circuit's dolls thrust or lift."""
+    live = (chart.crossable() & (chart.y1 != chart.y2))[contacts.line] & (contacts.by < lanes.west.size)
+    line, src = contacts.line[live], contacts.by[live]
     findings.each(
         "line pairs",
-        x != chart.x2[line],
+        (chart.x1 != chart.x2)[line],
         lambda at: f"line {line[at]} crosses the lane of doll {src[at]} at a slant",
     )
-    thrusts = (chart.special[line] == Special.THRUST_THING) & lanes.hold(src, x)
-    line, src, x = line[thrusts], src[thrusts], x[thrusts]
+    acts = np.isin(chart.special, [Special.THRUST_THING, Special.FLOOR_MOVE_TO_VALUE])[line]
+    # A line fires from its front, which is on the right of the way from v1 to v2.
+    crossings = Crossings(line, src, chart.x1[line], (chart.y2 < chart.y1)[line])
+    crossings = crossings.pick(acts & lanes.hold(src, crossings.x))
+    for flag, fault in ("repeatspecial", "fires only once"), ("firstsideonly", "fires from both sides"):
+        findings.lines("line pairs", crossings.line[~chart.lines.flags(flag)[crossings.line]], fault)
+    return crossings
+
+
+def read_wires(chart: Chart, start: Start, crossings: Crossings, findings: Findings) -> Wires:
+    line, src, x, eastward = crossings.pick(chart.special[crossings.line] == Special.THRUST_THING)
     angle, force, unlimited, tid, _ = chart.args[:, line].astype(np.int64)
     row, dst = start.listeners.find(tid)
     hits = np.isin(tid, start.listens_to)
@@ -103,12 +141,8 @@ def read_wires(
         (of_itself, "thrusts the doll that crosses it, which the engine loses"),
         (hits & (angle != 0), "does not thrust due east"),
         (hits & (unlimited == 0), "thrusts under the engine's speed limit"),
-        (~chart.lines.flags("repeatspecial")[line], "fires only once"),
-        (~chart.lines.flags("firstsideonly")[line], "fires from both sides"),
     ):
-        findings.each("line pairs", wrong, lambda at, fault=fault: f"line {line[at]} {fault}")  # type: ignore[misc]
-    # A line fires from its front, which is on the right of the way from v1 to v2.
-    eastward = chart.y2[line] < chart.y1[line]
+        findings.lines("line pairs", line[wrong], fault)
     wires = Wires(line[row], src[row], x[row], eastward[row], dst, force[row])
     _check_pairs(wires, findings)
     return wires
@@ -135,7 +169,12 @@ def _check_pairs(wires: Wires, findings: Findings) -> None:
 
 
 def check_stops(chart: Chart, start: Start, wires: Wires, certain: Lanes, findings: Findings) -> None:
-    """A line belongs halfway between two stops of its doll. On a stop, or too near, it fires out of turn."""
+    """A line belongs halfway between two stops of its doll. On a stop, or too near, it fires out of turn.
+
+    With exact lines any place will do.
+    """
+    if chart.exact_lines:
+        return
     stride = np.abs(start.push)
     np.gcd.at(stride, wires.dst, wires.force)
     wires = wires.pick(certain.hold(wires.src, wires.x))
