@@ -162,10 +162,10 @@ class Value:
         return self.dolls.shape[1:]
 
     def read(self, values: Ints) -> Ints:
-        """The array, given the values of all dolls."""
-        *lower, whole = values[self.dolls]
-        for digit in reversed(lower):
-            whole = whole * self.base + digit
+        """The array, given the values of all dolls. Leading axes, as of a batch, are kept."""
+        whole = values.take(self.dolls[-1], -1)
+        for digit in range(len(self.dolls) - 2, -1, -1):
+            whole = whole * self.base + values.take(self.dolls[digit], -1)
         return np.asarray(whole if self.divisor == 1 else whole // self.divisor)
 
     def split(self, whole: Ints) -> Ints:
@@ -227,12 +227,13 @@ class Netlist:
         return np.concatenate([np.empty(0, np.int64), *(port.dolls.ravel() for port in self.inputs.values())])
 
     def input_digits(self, x: Ints) -> Ints:
-        """What `input_dolls` hold for a flat vector of all inputs, in the order of their declaration."""
-        parts, start = [x[:0]], 0
+        """What `input_dolls` hold for a flat vector of all inputs in their declared order, or for a batch."""
+        parts, start = [x[..., :0]], 0
         for port in self.inputs.values():
-            parts.append(port.split(x[start : start + port.lo.size]).ravel())
+            own = x[..., start : start + port.lo.size]
+            parts.extend(port.split(own) if len(port.dolls) > 1 else [own])
             start += port.lo.size
-        return np.concatenate(parts)
+        return np.concatenate(parts, -1)
 
     def read_inputs(self, values: Ints) -> Ints:
         """The reverse of `input_digits`, from the values of all dolls."""
