@@ -17,8 +17,8 @@ def third_check_goes_missing(monkeypatch):
     """As if a Brain had handed out its third pass unchecked."""
 
     def count(info, passes):
-        skip = passes == 3 and "skipped" not in vars(info)
-        vars(info).update({"skipped": True} if skip else {"passes": passes})
+        skip = passes >= 3 and "skipped" not in vars(info)
+        vars(info).update({"skipped": True, "passes": passes - 1} if skip else {"passes": passes})
 
     monkeypatch.setattr(Info, "passes", property(lambda info: vars(info)["passes"], count))
 

@@ -53,7 +53,7 @@ def test_the_engine_draws_a_doll_where_his_tag_goes(tmp_path, monkeypatch, view)
 def test_a_wrong_pass_leaves_the_old_film(tmp_path, monkeypatch):
     net, film = wire(), tmp_path / "a.gif"
     film.write_text("old")
-    monkeypatch.setattr(net, "evaluate", lambda x, state: {"y": x + (x == 2)})
+    monkeypatch.setattr(net, "evaluate_batch", lambda x, state: {"y": x + (x == 2)})
     with pytest.raises(df.MismatchError):
         dolls.record(net, [[1], [2]], film)
     assert film.read_text() == "old" and list(tmp_path.iterdir()) == [film]

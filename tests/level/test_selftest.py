@@ -29,8 +29,7 @@ def test_a_ports_log_is_checked_and_the_port_is_ended(tmp_path):
     (tmp_path / "log").write_bytes(log)
     assert test.run(port)["y"].tolist() == [[1], [0]]
 
-    last_doll = log.index(b"\nend 2") - 16
-    (tmp_path / "log").write_bytes(log[: last_doll + 4] + b"8000" + log[last_doll + 8 :])
+    (tmp_path / "log").write_bytes(log.replace(b"0000\nself-test over", b"8000\nself-test over"))
     with pytest.raises(df.MismatchError, match=r"on input 1:\n  doll 4 of y: DOOM 0\.015625"):
         test.run(port)
     with pytest.raises(df.EngineError, match="stopped without finishing the map, and last said: no GL"):

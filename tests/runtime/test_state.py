@@ -97,12 +97,13 @@ def test_ctrl_c_in_a_pass_loses_nothing(monkeypatch, presses):
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with df.compile(adder()) as brain:
         brain(ROWS[:6])
+        brain.session.block = 2
         engine = brain.session.game.pid
         monkeypatch.setattr(Game, "advance", interrupted)
         with pytest.raises(KeyboardInterrupt):
             brain(ROWS[6:])
         done = brain.info.passes
-        assert (done, brain.session.game.pid == engine) == ((7, True) if presses == 1 else (6, False))
+        assert (done, brain.session.game.pid == engine) == ((8, True) if presses == 1 else (6, False))
         assert brain(ROWS[done:]).tolist() == TOTALS[done:]
     assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
 

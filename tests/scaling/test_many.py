@@ -61,7 +61,7 @@ def test_a_dead_game_and_a_dead_worker_cost_only_a_retry():
 def test_an_input_that_kills_every_worker_is_an_error():
     class Fatal(df.MLP):
         def drive(self, x):
-            return os._exit(7) if x[0] == 5 else super().drive(x)
+            return os._exit(7) if 5 in x else super().drive(x)
 
     with pytest.raises(df.EngineError, match=r"on input 1, workers keep dying \(exit status 7\)"):
         df.run_many(Fatal(**xor().fields()), [[0, 1], [5, 0]], workers=2)

@@ -1,12 +1,14 @@
-"""A ViZDoom game that takes console commands and gives back its log, a tic at a time."""
+"""A ViZDoom game that takes console commands and gives back its log."""
 
 import ctypes
 import math
 import os
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +23,8 @@ IWAD = VIZDOOM / "freedoom2.wad"
 PATIENCE = 30.0
 """Seconds that any load or tic may take, with a second more for each megabyte of the map."""
 _LOG_LIMIT = 1 << 25
+_LONGEST_COMMENT = 4000
+"""The engine reads 4,094 characters of a line."""
 _FAILURES = (
     vizdoom.ViZDoomErrorException,
     vizdoom.ViZDoomUnexpectedExitException,
@@ -58,15 +62,16 @@ class Game:
         """How many tics had any, which all go to the engine as one message."""
         self.read_only = False
         self._queued: list[bytes] = []
+        self._orders_length = self._log_length = 0
         self._patience = PATIENCE + wad.stat().st_size / 1e6
         self._guardian = Guardian(VIZDOOM / "vizdoom")
-        self.doom = vizdoom.DoomGame()
+        self.doom, self._in_use = vizdoom.DoomGame(), threading.RLock()
 
         # The engine dies first: asking it to quit is slow on a large map, and for ever if it hangs.
         cleanup = ExitStack()
         self.close = weakref.finalize(self, cleanup.close)
         _running.add(self)
-        cleanup.callback(self.doom.close)
+        cleanup.callback(_close, self.doom, self._in_use)
         cleanup.callback(self._guardian.end)
         directory = self._guardian.directory
         try:
@@ -105,35 +110,53 @@ class Game:
             raise DoomformerError("the host is a spectator here: it may run tics and read, and nothing else")
         self.commands["write"] += 1
 
-    def request(self, script: int, stamp: int) -> None:
-        """Have a script that only logs run in the next tic, after the dolls have moved."""
+    def request(self, script: int, *arguments: int) -> None:
+        """Have a script that only logs start in the next tic, after the dolls have moved."""
         self.commands["read"] += 1
-        self._queued.append(b"puke %d %d" % (script, stamp))
+        self._queued.append(b"puke %d" % script + b" %d" * len(arguments) % arguments)
 
-    def advance(self, tics: int = 1, draw: bool = False) -> bytes:
-        """Run tics, and give what was logged. `draw` refreshes `doom.get_state()`."""
+    def advance(
+        self, tics: int = 1, draw: bool = False, meanwhile: Callable[[], object] | None = None
+    ) -> bytes:
+        """Run tics, and give what was logged. `draw` refreshes `doom.get_state()`.
+
+        `meanwhile` is called while the engine works, and another thread waits for that.
+        """
         if not self.close.alive:
             raise EngineError("this game is closed, or is a parent process's; start another")
         if self.doom.is_episode_finished():
             raise GameOver("the level has ended: the marine died or left it; start another game")
         if self._queued:
-            # A file holds any number of commands. The engine's own queue would block on a dead engine.
-            orders = b"\n".join(self._queued) + b"\n"
-            try:
-                if os.pwrite(self._orders.fileno(), orders, 0) < len(orders):
-                    raise unusable_directory("it is full")
-                self._orders.truncate(len(orders))
-            except OSError as error:
-                raise unusable_directory(error) from error
+            self._hand_over(b"\n".join(self._queued) + b"\n")
             self._queued.clear()
-            self.doom.send_game_command("exec orders.cfg")
-            self.messages += 1
-        self._await(self.doom.advance_action, tics, draw)
+        if meanwhile:
+            with ThreadPoolExecutor(1, "doomformer game") as waiter:
+                running = waiter.submit(self._await, self.doom.advance_action, tics, draw)
+                meanwhile()
+                running.result()
+        else:
+            self._await(self.doom.advance_action, tics, draw)
         self.tic += tics
         logged = self._log.read()
-        if self._log.tell() > _LOG_LIMIT:
+        self._log_length += len(logged)
+        if self._log_length > _LOG_LIMIT:
             self._start_log()
         return logged
+
+    def _hand_over(self, orders: bytes) -> None:
+        """A file holds any number of commands. The engine's own queue would block on a dead engine."""
+        try:
+            # Shortening a file takes as long as a small pass, so a comment covers what is left of the last.
+            if self._orders_length > len(orders) + _LONGEST_COMMENT:
+                self._orders_length = self._orders.truncate(len(orders))
+            orders = orders.ljust(self._orders_length, b"/")
+            if os.pwrite(self._orders.fileno(), orders, 0) < len(orders):
+                raise unusable_directory("it is full")
+        except OSError as error:
+            raise unusable_directory(error) from error
+        self._orders_length = len(orders)
+        self.doom.send_game_command("exec orders.cfg")
+        self.messages += 1
 
     def _configure(self, wad: Path) -> None:
         # The engine runs in that directory, and does not take every character in a path.
@@ -160,13 +183,14 @@ class Game:
 
     def _start_log(self) -> None:
         self._log.seek(0)
-        self._log.truncate()
+        self._log_length = self._log.truncate()
         self._queued.insert(0, b"logfile log")
 
     def _await(self, work: Callable[..., object], *arguments: object) -> None:
         self._guardian.expect_answer(self._patience)
         try:
-            work(*arguments)
+            with self._in_use:
+                work(*arguments)
         except _FAILURES as failure:
             raise EngineError(self._obituary(failure)) from failure
         finally:
@@ -185,6 +209,12 @@ class Game:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _close(doom: vizdoom.DoomGame, in_use: AbstractContextManager[bool]) -> None:
+    """Not under the feet of a thread that still waits for the engine."""
+    with in_use:
+        doom.close()
 
 
 def _leave_the_games_to_the_parent() -> None:

@@ -16,7 +16,7 @@ from doomformer.circuit.netlist import MAX_HEIGHT
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.convolution import Conv1d, Conv2d, MaxPool
 from doomformer.nets.layers import Dense, Largest, Layer, Shape, Span, Staircase, WeightedSum
-from doomformer.nets.net import State, Values, check_range
+from doomformer.nets.net import State, Values, check_range, join_batches
 from doomformer.nets.patching.sites import Patchable, Role, Site
 from doomformer.nets.scan import Scan
 
@@ -92,10 +92,18 @@ class Graph(Patchable):
 
     def drive(self, x: Ints) -> Ints:
         """Without a range, a lane ends just past the outermost thresholds, where the staircase is flat."""
-        return x.clip(*self._lane)
+        return np.minimum(np.maximum(x, self._lane[0]), self._lane[1])
 
     def evaluate(self, x: Ints, state: State, edit: Callable[[str, Ints], Ints] | None = None) -> Values:
         return {name: value[0] for name, value in self._forward(x[None], edit).items()}
+
+    def drive_batch(self, batch: Ints) -> Ints:
+        return self.drive(batch)
+
+    def evaluate_batch(self, batch: Ints, state: State) -> Values:
+        if type(self).evaluate is not Graph.evaluate:  # a subclass with a reference of its own
+            return super().evaluate_batch(batch, state)
+        return join_batches(list(self.in_parts(batch)))
 
     def in_parts(self, batch: Ints) -> Iterator[Values]:
         """The named values of a checked batch, a few rows at a time."""

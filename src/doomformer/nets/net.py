@@ -1,7 +1,7 @@
 """What every kind of net provides. With these it is compiled, checked, saved and loaded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -68,6 +68,14 @@ class Net(Immutable, ABC):
         """What is written to the circuit's inputs for one checked input vector."""
         return x
 
+    def drive_batch(self, batch: Ints) -> Ints:
+        """`drive` for each row of a checked batch that is not empty."""
+        return np.array([self.drive(x) for x in batch])
+
+    def evaluate_batch(self, batch: Ints, state: State) -> Values:
+        """`evaluate` for each row in turn of a checked batch that is not empty, with a leading axis."""
+        return stack_passes([self.evaluate(x, state) for x in batch], {})
+
     def twin(self) -> Twin:
         """The reference in its initial state."""
         return partial(self.evaluate, state={})
@@ -78,12 +86,11 @@ class Net(Immutable, ABC):
             from doomformer.nets.patching.patched import reference
 
             return reference(self, x, interventions)
-        checked, twin = self.check(x), self.twin()
-        if checked.ndim == 1:
-            return twin(checked)
-        passes = [twin(row) for row in checked]
-        shapes = {name: value.shape for name, value in self.netlist(1).values.items()} if not passes else {}
-        return stack_passes(passes, shapes)
+        if (checked := self.check(x)).ndim == 1:
+            return self.evaluate(checked, {})
+        if not len(checked):
+            return stack_passes([], {name: value.shape for name, value in self.netlist(1).values.items()})
+        return self.evaluate_batch(checked, {})
 
     def netlist(self, opt: int = DEFAULT_OPT, weights: Weights = "auto", in_world: bool = False) -> Netlist:
         circuit = Circuit(opt, weights, in_world=in_world)
@@ -108,3 +115,10 @@ def stack_passes(passes: list[Values], shapes: Mapping[str, tuple[int, ...]]) ->
     if not passes:
         return {name: np.empty((0, *shape), np.int64) for name, shape in shapes.items()}
     return {name: np.array([values[name] for values in passes]) for name in passes[0]}
+
+
+def join_batches(batches: Sequence[Values]) -> Values:
+    """The values of one or more batches, end to end."""
+    if len(batches) == 1:
+        return batches[0]
+    return {name: np.concatenate([values[name] for values in batches]) for name in batches[0]}

@@ -22,22 +22,23 @@ from doomformer.engine.window import play
 from doomformer.errors import DoomformerError, InputError, Mismatch, MismatchError, PassError
 from doomformer.files import PathLike
 from doomformer.level.build import Level
-from doomformer.nets.net import Net, State, Values, stack_passes
+from doomformer.nets.net import Net, State, Values, join_batches, stack_passes
 from doomformer.nets.patching.interventions import Interventions, listed
 from doomformer.nets.patching.patched import Patched
 from doomformer.nets.patching.sites import patchable
 from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.costs import Costs, require_memory
-from doomformer.runtime.interrupts import deferred_interrupt
+from doomformer.runtime.interrupts import DeferredInterrupt
 from doomformer.runtime.layout import Layout, games_of
-from doomformer.runtime.session import Observer, Reading, Session
+from doomformer.runtime.lookahead import Lookahead
+from doomformer.runtime.session import Fault, Observer, Reading, Session
 from doomformer.runtime.tiles import Tiles, TileSession
 from doomformer.text import Table
 
 _COAST = 256
 """Tics at a time, so that Ctrl+C need not wait long."""
-_STRETCH, _OVERLAPPING = 1024, 64
-"""The rows that a game gets at a time, in a whole batch and in `passes`."""
+_OVERLAPPING = 64
+"""The fewest rows that `passes` runs at a time, where they overlap."""
 
 
 @dataclass
@@ -99,6 +100,9 @@ class Brain:
         dolls = sum(level.netlist.size for level in self.levels)
         self.info = Info(dolls, sum(level.lines for level in self.levels), len(self.levels))
         self.info.conveyors = sum(level.netlist.conveyor_count for level in self.levels)
+        self._checked_a_pass = self.netlist.size + sum(
+            value.lo.size for value in self.netlist.values.values()
+        )
         self.reset()
 
     @property
@@ -197,14 +201,23 @@ class Brain:
         with self._turn:
             return self._each(np.atleast_2d(self._rows(x, interventions)), interventions)
 
+    def in_blocks(self, x: ArrayLike, take: Callable[[Values], object]) -> None:
+        """Run a batch, and call `take` with the named values of each block of rows, once it is checked."""
+        with self._turn:
+            self._run(np.atleast_2d(self._rows(x, None)), 0, take)
+
     def watch(self, draw: bool = False) -> Values:
         """Run one tic without writing, and check it for whatever inputs the level holds."""
         with self._turn:
             session, state = self.session, dict(self._checkpoint.state)
             with self._in_play():
                 reading = session.watch(draw)
-                reference = self._mapped.evaluate(self.netlist.read_inputs(reading.dolls), state)
-                return self._accept(reading, reference, state)
+                inputs = self.netlist.read_inputs(reading.dolls[0])
+                values, error = self._check(reading, self._mapped.evaluate_batch(inputs[None], state))
+                if error:
+                    raise error
+                self._accept(reading, state)
+                return _row(values, 0)
 
     def press(self, *keys: str, turn: float = 0, look: float = 0) -> None:
         """Hold the marine's keys, as `Game.press` does, in the tics that follow."""
@@ -290,43 +303,62 @@ class Brain:
             session.close()
 
     def _collect(self, x: ArrayLike, interventions: Interventions, names: list[str]) -> Values:
+        blocks: list[Values] = []
         with self._turn:
             if (rows := self._rows(x, interventions)).ndim == 1:
-                (values,) = self._passes(rows[None], None)
-                return values
-            passes = [
-                {name: values[name] for name in names}
-                for first in range(0, len(rows), _STRETCH)
-                for values in self._passes(rows[first : first + _STRETCH], first)
-            ]
-        return stack_passes(passes, {name: self.netlist.values[name].shape for name in names})
+                self._run(rows[None], None, blocks.append)
+                return _row(blocks[0], 0)
+            self._run(rows, 0, lambda values: blocks.append({name: values[name] for name in names}))
+        if not blocks:
+            return stack_passes([], {name: self.netlist.values[name].shape for name in names})
+        return join_batches(blocks)
 
     def _each(self, rows: Ints, interventions: Interventions) -> Iterator[Values]:
-        """Passes that overlap are run a stretch at a time, so that another call cannot come between them."""
+        """A net with state is never ahead of its caller. Others run some rows at a time."""
         mapped, first = self._mapped, 0
         while first < len(rows):
-            with self._turn:
-                some = rows[first : first + (_OVERLAPPING if self.start().streams else 1)]
-                if self._mapped is not mapped:  # another call has added gates, which take inputs
-                    some = self._rows(some[:, some.shape[1] - self.net.input_size :], interventions)
-                passes = list(self._passes(some, first))
-            yield from passes
+            blocks: list[Values] = []
+            try:
+                with self._turn:
+                    session = self.start()
+                    ahead = max(session.block, _OVERLAPPING * session.streams)
+                    some = rows[first : first + (1 if self.netlist.stateful or self._observer else ahead)]
+                    if self._mapped is not mapped:  # another call has added gates, which take inputs
+                        some = self._rows(some[:, some.shape[1] - self.net.input_size :], interventions)
+                    self._run(some, first, blocks.append)
+            except Exception:
+                yield from _passes(blocks)
+                raise
+            yield from _passes(blocks)
             first += len(some)
 
-    def _passes(self, rows: Ints, first: int | None) -> Iterator[Values]:
-        digits = np.array([self.netlist.input_digits(self._mapped.drive(x)) for x in rows])
-        with closing(self.start().run(digits)) as readings:
-            for at, x in enumerate(rows):
-                # The reference goes first: an input that it refuses leaves the game as it was.
-                reference = self._mapped.evaluate(x, state := dict(self._checkpoint.state))
-                with self._in_play(None if first is None else first + at):
-                    values = self._accept(next(readings), reference, state)
-                yield values
+    def _run(self, rows: Ints, first: int | None, take: Callable[[Values], object]) -> None:
+        """`first` is the index that errors give to the first row."""
+        if not len(rows):
+            return
+        session, done = self.start(), 0
+        reference = Lookahead(self._mapped, self.netlist, rows, self._checkpoint.state)
+        with closing(session.run(reference)) as readings:
+            while done < len(rows):
+                with self._in_play(None if first is None else first + done):
+                    if not (reading := next(readings, None)):
+                        break
+                    values, error = self._check(reading, reference.take(len(reading.dolls)))
+                    if error:
+                        reading = reading._replace(dolls=reading.dolls[: error.index])
+                    done += len(reading.dolls)
+                    self._accept(reading, reference.state_after(done))
+                    if len(reading.dolls):
+                        take(values)
+                    if error:
+                        raise error
+        if reference.refusal:
+            raise reference.refusal
 
     @contextmanager
     def _in_play(self, index: int | None = None) -> Iterator[None]:
         """A game that fails in this block is of no more use."""
-        with deferred_interrupt():
+        with DeferredInterrupt():
             try:
                 yield
             except BaseException as error:
@@ -335,23 +367,36 @@ class Brain:
                 self._end_game()
                 raise
 
-    def _accept(self, reading: Reading, reference: Values, state: State) -> Values:
+    def _check(self, reading: Reading, reference: Values) -> tuple[Values, MismatchError | None]:
+        """The named values of the rows before the first that is wrong, and what is wrong with that one."""
         values = {name: value.read(reading.dolls) for name, value in self.netlist.values.items()}
-        if reading.faults or not all(np.array_equal(values[name], reference[name]) for name in values):
-            raise MismatchError(self._mismatches(reading, values, reference))
-        if reading.wrong_mirrors:
-            raise MismatchError(reading.wrong_mirrors)
-        self._checkpoint = _Checkpoint(state, reading.dolls)
-        self.info.tics, self.info.passes = reading.tics, self.info.passes + 1
-        self.info.all_tics += reading.tics - reading.shared_tics
-        self.info.checked = reading.dolls.size + sum(value.size for value in values.values())
-        return values
+        reference = {name: reference[name].reshape(doom.shape) for name, doom in values.items()}
+        differences = (doom != reference[name] for name, doom in values.items())
+        wrong_rows = [int(np.argwhere(wrong)[0, 0]) for wrong in differences if np.count_nonzero(wrong)]
+        if fault := reading.fault:
+            wrong_rows.append(fault.row - reading.first)
+        if not wrong_rows:
+            return values, None
+        row = min(wrong_rows)
+        if not fault or fault.row - reading.first > row:
+            fault = Fault(row, {})
+        named = (_row(values, row), _row(reference, row)) if row < len(reading.dolls) else ({}, {})
+        error = MismatchError(self._mismatches(*named, fault.dolls) or fault.mirrors, row)
+        return {name: doom[:row] for name, doom in values.items()}, error
 
-    def _mismatches(self, reading: Reading, values: Values, reference: Values) -> list[Mismatch]:
+    def _accept(self, reading: Reading, state: State) -> None:
+        """Its rows are exact, and `state` is the reference's after them."""
+        self.info.all_tics += reading.all_tics
+        if len(reading.dolls):
+            self._checkpoint = _Checkpoint(state, reading.dolls[-1])
+            self.info.tics, self.info.passes = reading.tics, self.info.passes + len(reading.dolls)
+            self.info.checked = self._checked_a_pass
+
+    def _mismatches(self, values: Values, reference: Values, dolls: dict[int, Mismatch]) -> list[Mismatch]:
         """Wrong named values, then the wrong dolls that those do not already account for."""
-        named, faults = [], dict(reading.faults)
+        named, faults = [], dict(dolls)
         for name, doom in values.items():
-            wanted = np.reshape(reference[name], doom.shape)
+            wanted = reference[name]
             for at in map(tuple, np.argwhere(doom != wanted).tolist()):
                 named.append(Mismatch(f"{name}{list(at) or ''}", int(doom[at]), int(wanted[at])))
                 for doll in np.moveaxis(self.netlist.values[name].dolls, 0, -1)[at].tolist():
@@ -377,6 +422,16 @@ class Brain:
         maps = f", {self.info.maps} maps" * (self.info.maps > 1)
         conveyors = f", {self.info.conveyors:,} conveyors" * (self.info.conveyors > 0)
         return f"Brain({self.net!r}, {self.info.dolls:,} dolls, {self.info.lines:,} lines{conveyors}{maps})"
+
+
+def _row(values: Values, row: int) -> Values:
+    return {name: block[row, ...] for name, block in values.items()}
+
+
+def _passes(blocks: list[Values]) -> Iterator[Values]:
+    for values in blocks:
+        for row in range(max(map(len, values.values()))):
+            yield _row(values, row)
 
 
 def _forget_the_parents_games() -> None:

@@ -1,32 +1,30 @@
-"""Ctrl+C between two passes costs nothing, so one that comes during a pass waits for its end."""
+"""Ctrl+C between two blocks of passes costs nothing, so one that comes during a block waits for its end."""
 
-import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from _signal import SIGINT, getsignal, signal  # type: ignore[import-not-found]
 from types import FrameType
 
 
-@contextmanager
-def deferred_interrupt() -> Iterator[None]:
-    """A first SIGINT is handled when the block has ended, and a second at once."""
-    if threading.current_thread() is not threading.main_thread() or not callable(
-        handler := signal.getsignal(signal.SIGINT)
-    ):
-        yield
-        return
-    waiting: list[FrameType | None] = []
+class DeferredInterrupt:
+    """In this block, a first SIGINT is handled when the block has ended, and a second at once.
 
-    def wait(number: int, frame: FrameType | None) -> None:
-        if waiting:
-            handler(number, waiting.pop())
+    It goes round the module `signal`, whose enums would cost a small pass a tenth of its time.
+    """
+
+    def __enter__(self) -> None:
+        self._waiting: list[FrameType | None] = []
+        self._handler = getsignal(SIGINT) if threading.current_thread() is threading.main_thread() else None
+        if callable(self._handler):
+            signal(SIGINT, self._wait)
+
+    def __exit__(self, *_: object) -> None:
+        if callable(self._handler):
+            signal(SIGINT, self._handler)
+            if self._waiting:
+                self._handler(SIGINT, self._waiting.pop())
+
+    def _wait(self, number: int, frame: FrameType | None) -> None:
+        if self._waiting and self._handler:
+            self._handler(number, self._waiting.pop())
         else:
-            waiting.append(frame)
-
-    signal.signal(signal.SIGINT, wait)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if waiting:
-            handler(signal.SIGINT, waiting.pop())
+            self._waiting.append(frame)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.errors import EngineError, InputError, PassError, RangeError
 from doomformer.extras import require
 from doomformer.files import PathLike
-from doomformer.nets.net import Net
+from doomformer.nets.net import Net, Values
 from doomformer.runtime import forecast
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.cache import cached_wad
@@ -167,12 +168,13 @@ class _Player:
 
     def __call__(self, job: dict[int, Ints]) -> _Done:
         start, outputs, failures = time.perf_counter(), dict[int, Ints](), Counter[int]()
-        while left := [index for index in job if index not in outputs]:
+
+        def keep(values: Values) -> None:
+            outputs.update(zip(islice(job, len(outputs), None), values["y"], strict=False))
+
+        while left := list(job)[len(outputs) :]:
             try:
-                for index, values in zip(
-                    left, self.brain.passes([job[index] for index in left]), strict=True
-                ):
-                    outputs[index] = values["y"]
+                self.brain.in_blocks([job[index] for index in left], keep)
             except PassError as error:
                 error.index = left[error.index or 0]
                 failures[error.index] += 1
@@ -226,7 +228,7 @@ def _worthwhile(brain: Brain, rows: Ints, capacity: int) -> int:
     """As many workers as each get more work than starting one takes."""
     if capacity < 2 or len(rows) < 2 or brain.netlist.stateful:
         return 1
-    digits = [brain.netlist.input_digits(brain.net.drive(x)) for x in rows[: forecast.SAMPLES]]
+    digits = list(brain.netlist.input_digits(brain.net.drive_batch(rows[: forecast.SAMPLES])))
     if isinstance(brain.layout, Tiles):
         expected = forecast.for_tiling(brain.layout.tiling, digits)
     else:

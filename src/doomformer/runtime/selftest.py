@@ -41,7 +41,7 @@ class SelfTest:
         )
         if not len(self._rows):
             raise InputError("a self-test needs an input; give at least one row")
-        self._digits = np.array([netlist.input_digits(net.drive(row)) for row in self._rows])
+        self._digits = netlist.input_digits(net.drive_batch(self._rows))
 
         def build(w: World) -> None:
             if world:
@@ -63,9 +63,14 @@ class SelfTest:
         """Every doll against the simulator, and every named value against the net's reference."""
         netlist, placement, log = self.level.netlist, self.level.placement, log.replace(b"\r\n", b"\n")
         simulator, twin, passes = Simulator(netlist), self._net.twin(), []
+        lanes = dumps.read_lanes(log, netlist.size)
         for index, row in enumerate(self._rows):
-            x, y = dumps.read_dump(log, index + 1, self._tic_of(index), netlist.size).T / dumps.UNIT
-            doom, expected = (x - placement.zero) / placement.scale, simulator.run(self._net.drive(row))
+            tic, y = self._tic_of(index), lanes / dumps.UNIT
+            (x,), strays = dumps.read_dumps(log, index + 1, range(tic, tic + 1), netlist.size)
+            for (_, doll), stray in strays.items():
+                y[doll] = stray / dumps.UNIT
+            doom = (x / dumps.UNIT - placement.zero) / placement.scale
+            expected = simulator.run(self._net.drive(row))
             astray = np.flatnonzero((doom != expected) | (np.abs(y - placement.y) > BOOT_DRIFT)).tolist()
             wrong = [
                 Mismatch(netlist.describe(doll), float(doom[doll]), int(expected[doll])) for doll in astray

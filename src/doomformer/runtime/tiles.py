@@ -18,10 +18,11 @@ from doomformer.engine.game import Setup
 from doomformer.errors import MismatchError
 from doomformer.level.build import Level, build_level
 from doomformer.runtime.cache import cached_wad
-from doomformer.runtime.session import Reading, Session
+from doomformer.runtime.session import Reading, Rows, Session, blocks, largest_block
 
 _FILES_A_GAME = 5
-_BLOCK = 32
+_LEAST_BLOCK = 32
+"""Rows. A tile with conveyors spends a few tics on each block until its last row is through."""
 Seat = tuple[int, int]
 """A game: the part that it runs, and which of that part's games it is."""
 
@@ -61,6 +62,7 @@ class TileSession:
         self.sessions: dict[Seat, Session] = {}
         self.streams = not tiles.netlist.stateful
         """Whether a batch's passes overlap."""
+        self.block = max(largest_block(tiles.netlist), _LEAST_BLOCK)
         self._seats = seats(self.tiling, cores)
         self._turns = {seat: Lock() for seat in self._seats}
         self._values, self._blocks_at_once = self.tiling.rest.copy(), cores + 1
@@ -87,29 +89,28 @@ class TileSession:
         self._values[: dolls.size] = dolls
         self._tic(dolls[self.tiling.inputs])
 
-    def run(self, rows: Ints) -> Generator[Reading, None, None]:
+    def run(self, rows: Rows) -> Generator[Reading, None, None]:
         """A pass for each row of input digits."""
         tics = self.tiles.tics
         if len(rows) == 1 or not self.streams:
-            for digits in rows:
+            for first, (digits,) in blocks(rows, lambda: 1):
                 dolls = [self._tic(digits) for _ in range(self.tiles.netlist.tics)][-1]
-                yield Reading(dolls, {}, tics)
+                yield Reading(first, dolls[None], tics, tics)
             return
         # Blocks of rows follow each other through the tiles, so that all cores have work.
-        size = min(-(-len(rows) // self._blocks_at_once), _BLOCK)
-        waiting = (rows[first : first + size] for first in range(0, len(rows), size))
-        running = deque(
-            self._threads.submit(self._block, block) for block in islice(waiting, self._blocks_at_once)
+        size = min(-(-len(rows) // self._blocks_at_once), self.block)
+        waiting = (
+            (first, self._threads.submit(self._block, own)) for first, own in blocks(rows, lambda: size)
         )
+        running = deque(islice(waiting, self._blocks_at_once))
         try:
             while running:
-                done = running[0].result()
-                running.popleft()
-                running.extend(self._threads.submit(self._block, block) for block in islice(waiting, 1))
-                for at, dolls in enumerate(done):
-                    yield Reading(dolls, {}, tics, shared_tics=(tics - len(self.tiling.tiles)) * (at > 0))
+                done = running[0][1].result()
+                first, _ = running.popleft()
+                running.extend(islice(waiting, 1))
+                yield Reading(first, done, tics, tics + (len(done) - 1) * len(self.tiling.tiles))
         finally:
-            wait(running)
+            wait(block for _, block in running)
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -145,11 +146,11 @@ class TileSession:
         tile, seat = self.tiling.tiles[index], self._seats[index]
         with self._turns[seat]:
             session = self.sessions[seat]
-            for at, reading in enumerate(session.run(values[:, tile.reads])):
-                if reading.faults:  # a wrong value could take its copies out of their lanes
-                    faults = reading.faults.values()
-                    raise MismatchError(
-                        [fault._replace(name=f"{fault.name} in tile {index}") for fault in faults], at
-                    )
-                values[at, tile.writes] = session.netlist.values["own"].read(reading.dolls)
+            for first, dolls, _, _, fault in session.run(values[:, tile.reads]):
+                if fault:  # a wrong value could take its copies out of their lanes
+                    wrong = [
+                        doll._replace(name=f"{doll.name} in tile {index}") for doll in fault.dolls.values()
+                    ]
+                    raise MismatchError(wrong, fault.row)
+                values[first : first + len(dolls), tile.writes] = session.netlist.values["own"].read(dolls)
         return index

@@ -125,6 +125,13 @@ class Script:
         self._emit(*push(condition), Op.IF_GOTO, body)
 
     @contextmanager
+    def do_while(self, condition: Value) -> Iterator[None]:
+        """The block runs once before the condition is first worked out."""
+        self._mark(body := _Label())
+        yield
+        self._emit(*push(condition), Op.IF_GOTO, body)
+
+    @contextmanager
     def count(self, stop: Value, *, start: Value = 0) -> Iterator[Variable]:
         """Loop from `start` to just below `stop`, which is worked out afresh for every round."""
         index = self.local(start)
