@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 import doomformer as df
-from doomformer.conversion.language import read_language_model
+from doomformer.frontends.language import read_language_model
 from doomformer.nets.loading import MODELS
 
 HELD_OUT, HELD_OUT_SEED = 200, 1

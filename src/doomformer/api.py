@@ -2,8 +2,7 @@
 
 from doomformer import interpret
 from doomformer.circuit import Circuit, Signal, ops
-from doomformer.conversion import qat
-from doomformer.conversion.dispatch import convert
+from doomformer.conversion import convert
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
 from doomformer.film.footage import Film
@@ -13,11 +12,10 @@ from doomformer.level.actions import Bars, Door, Lift, Light, Run, Shove, Show
 from doomformer.level.world import World
 from doomformer.nets.backprop import Backprop
 from doomformer.nets.converted import Converted
-from doomformer.nets.convolution import Conv1d, Conv2d, MaxPool
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.ensemble import Ensemble
 from doomformer.nets.graph import Graph, with_argmax
-from doomformer.nets.layers import Dense, Staircase
+from doomformer.nets.layers import Conv1d, Conv2d, Dense, MaxPool, Scan, Staircase
 from doomformer.nets.loading import available_models, load
 from doomformer.nets.machines.assembly import assemble_counter, assemble_subleq
 from doomformer.nets.machines.counter import CounterMachine
@@ -27,9 +25,9 @@ from doomformer.nets.net import Net
 from doomformer.nets.patching import interventions as intervene
 from doomformer.nets.patching.patched import Patched
 from doomformer.nets.perceptron import Perceptron
-from doomformer.nets.scan import Scan
 from doomformer.nets.spiking import SpikingNet
 from doomformer.nets.transformer import Transformer, Vocabulary, Writer
+from doomformer.quantize import qat
 from doomformer.runtime.agent import Agent, Decision
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiler import compile

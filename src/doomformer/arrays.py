@@ -1,5 +1,7 @@
 """Array types, and the array idioms that several packages share."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -37,6 +39,26 @@ def frozen(values: ArrayLike, what: str) -> Ints:
     array = integers(values, what)
     array.flags.writeable = False
     return array
+
+
+def freeze(value: Any) -> None:
+    """Makes the arrays in a value, or in nested lists of values, read-only."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            freeze(item)
+    elif isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif hasattr(value, "nnz"):  # a sparse array
+        freeze(value.data)
+
+
+def compact(array: ArrayLike) -> NDArray[Any]:
+    """With length 1 on every axis along which it does not change, so that it broadcasts to what it was."""
+    array = np.asarray(array)
+    for axis, length in enumerate(array.shape):
+        if length > 1 and (not array.strides[axis] or np.all(array == array.take([0], axis))):
+            array = array[(slice(None),) * axis + (slice(1),)]
+    return array.copy()
 
 
 def whole(value: int, what: str, lo: int, hi: int) -> int:

@@ -12,7 +12,7 @@ from onnxruntime import quantization
 from torch import nn
 
 import doomformer as df
-from doomformer.conversion.onnx_running import runner
+from doomformer.frontends.onnx_running import runner
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 X = np.random.default_rng(0).normal(size=(400, 1, 6, 6)).astype(np.float32)

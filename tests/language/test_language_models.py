@@ -8,8 +8,8 @@ import transformers
 from scipy.special import log_softmax
 
 import doomformer as df
-from doomformer.conversion.language import read_language_model
-from doomformer.conversion.language.llama2c import read_tokenizer
+from doomformer.frontends.language import read_language_model
+from doomformer.frontends.language.llama2c import read_tokenizer
 from doomformer.nets.transformer import Bits, Vocabulary
 
 PIECES = ["<unk>", "\n<s>\n", "\n</s>\n", "<0x0A>", " a", "ab", " ab", "bc", " c", " ", "a", "b", "c"]

@@ -64,10 +64,6 @@ class Circuit:
     def layer_name(self) -> str:
         return self._wiring.layers[-1]
 
-    @property
-    def has_conveyors(self) -> bool:
-        return bool(self._wiring.matrices)
-
     def layer(self, name: str) -> None:
         """The dolls made from here on belong to a new layer."""
         self._wiring.layers.append(name)
@@ -127,8 +123,9 @@ class Circuit:
             return signal
         signal = self.constant(0).lift(signal)
         digits = wide.digits(signal, wide.digit_count(signal.lo, signal.hi, LANE))
-        self._values[name] = Value(np.array([hold(digit).doll for digit in digits]), signal.lo, signal.hi)
-        return signal if len(digits) == 1 else _from_digits(stack(digits, -1)).assume(signal.lo, signal.hi)
+        digits = [hold(digit) for digit in digits]
+        self._values[name] = Value(np.array([digit.doll for digit in digits]), signal.lo, signal.hi)
+        return digits[0] if len(digits) == 1 else _from_digits(stack(digits, -1)).assume(signal.lo, signal.hi)
 
     def named(self, name: str) -> Signal | None:
         """The value that was given this name, if any was."""

@@ -26,13 +26,20 @@ def read_dolls(wiring: Wiring, dolls: Ints) -> Signal:
     return signal
 
 
+def cheapest(signal: Signal) -> Signal:
+    """The same values, read from any dolls that have been made for them since."""
+    return signal if signal.held is None else cheapest(signal.held)
+
+
 def hold(signal: Signal) -> Signal:
-    """Give each element a doll. The signal remembers them, and is read from them where that is cheaper."""
+    """The same values with a doll each, from which they are read where that is cheaper."""
+    signal = cheapest(signal)
     return _hold(signal, signal.doll < 0)
 
 
 def hold_sums(signal: Signal) -> Signal:
     """Give a doll to each element that depends on more than one."""
+    signal = cheapest(signal)
     return _hold(signal, (signal.doll < 0) & _has_many_sources(signal))
 
 
@@ -47,7 +54,7 @@ def mark_lanes(wiring: Wiring, dolls: Ints, lo: Ints, hi: Ints, thresholds: Ints
 
 def tabulate(signal: Signal, function: ElementFunction) -> Signal:
     """Any function of each element. One that depends on a single doll is read off that doll's lane."""
-    hold_sums(signal)
+    signal = hold_sums(signal)
     doll, lo, hi = signal.doll.ravel(), signal.lo.ravel(), signal.hi.ravel()
     held = doll >= 0
     rows, taps, factors = signal.terms()
@@ -89,8 +96,8 @@ def _hold(signal: Signal, wanted: Bools) -> Signal:
     forms = concatenate([signal[~wanted], loose[~shorter], read_dolls(wiring, loose.doll[shorter])])
     chosen = np.flatnonzero(wanted)
     order = np.concatenate([np.flatnonzero(~wanted), chosen[~shorter], chosen[shorter]])
-    signal.become(forms[np.argsort(order).reshape(signal.shape)])
-    return signal
+    signal.held = forms[np.argsort(order).reshape(signal.shape)]
+    return signal.held
 
 
 def _has_many_sources(signal: Signal) -> Bools:

@@ -35,6 +35,8 @@ class Signal:
         check_magnitude(max(np.abs(array).max(initial=0) for array in (self.offset, self.lo, self.hi)))
         self.doll: Ints = np.full(self.shape, -1)
         """The doll that already holds each element, or -1."""
+        self.held: Signal | None = None
+        """The same values as `hold` gave them, so that it does not make their dolls twice."""
 
     @classmethod
     def constant(cls, wiring: Wiring, values: ArrayLike) -> Self:
@@ -72,10 +74,6 @@ class Signal:
             return self.wiring.expand(*self.terms()), self.offset
         steps, shift = through_bits(self.wiring, *self.terms(), self.size)
         return steps, self.offset + shift.reshape(self.shape)
-
-    def become(self, equal: "Signal") -> None:
-        """Take over another form of the same values."""
-        vars(self).update(vars(equal))
 
     def within(self, lo: ArrayLike, hi: ArrayLike) -> "Signal":
         """The same values with tighter bounds. A pass in which they do not hold fails."""

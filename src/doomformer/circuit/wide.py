@@ -3,7 +3,7 @@
 import numpy as np
 
 from doomformer.arrays import Ints
-from doomformer.circuit.lanes import fits, hold, tabulate
+from doomformer.circuit.lanes import cheapest, fits, hold, tabulate
 from doomformer.circuit.netlist import BASE, LANE, PORTABLE_LANE, run_starts, running_sums
 from doomformer.circuit.signal import Signal, concatenate
 
@@ -12,9 +12,12 @@ MAX_DIVISOR = 4096
 
 def divide(signal: Signal, divisor: int, span: int = LANE) -> tuple[Signal, Signal]:
     """Floor quotient and remainder of a signal of any width, by up to MAX_DIVISOR if it is wide."""
-    if fits(signal, span):
+    signal = cheapest(signal)
+    if parted := _parted(signal, divisor):
+        quotient, remainder = parted
+    elif fits(signal, span):
         quotient = tabulate(signal, lambda values, _: values // divisor)
-        remainder = signal - quotient * divisor
+        remainder = cheapest(signal) - quotient * divisor
     else:
         quotient, parts = _split_weights(signal, divisor, span)
         carries, rests = divide(parts, divisor)
@@ -25,14 +28,38 @@ def divide(signal: Signal, divisor: int, span: int = LANE) -> tuple[Signal, Sign
     return quotient.assume(signal.lo // divisor, signal.hi // divisor), remainder.assume(0, divisor - 1)
 
 
+def _parted(signal: Signal, divisor: int) -> tuple[Signal, Signal] | None:
+    """A value that is kept as digits divides by a power of their base with no doll."""
+    rows, taps, factors = signal.terms()
+    if rows.size > 8 * signal.size or not (whole := factors % divisor == 0).any():
+        return None
+    wiring, (high, low) = signal.wiring, np.divmod(signal.offset, divisor)
+    rest = Signal.from_steps(
+        wiring, wiring.expand(rows[~whole], taps[~whole], factors[~whole]), np.asarray(low)
+    )
+    if np.any((rest.lo < 0) | (rest.hi >= divisor)):
+        return None
+    steps = wiring.expand(rows[whole], taps[whole], factors[whole] // divisor)
+    return Signal.from_steps(wiring, steps, np.asarray(high)), rest
+
+
 def _split_weights(signal: Signal, divisor: int, span: int) -> tuple[Signal, Signal]:
     """signal = divisor · high + parts.sum(-1), where every part fits `span` counts."""
     steps, bias = signal.steps()
-    high = steps._replace(weight=(steps.weight + divisor // 2) // divisor)
+    # Each source's staircase is rounded level by level, so what is left of it stays within one divisor.
+    starts = run_starts(steps.dst, steps.src)
+    after = running_sums(steps.weight, starts)
+    high = steps._replace(
+        weight=(after + divisor // 2) // divisor - (after - steps.weight + divisor // 2) // divisor
+    )
     low = steps._replace(weight=steps.weight - high.weight * divisor)
     high, low = high.pick(high.weight != 0), low.pick(low.weight != 0)
 
-    part = running_sums(np.abs(low.weight), run_starts(low.dst)) // (span - divisor)
+    starts = run_starts(low.dst, low.src)
+    left = running_sums(low.weight, starts)
+    swings = np.maximum.reduceat(left, starts).clip(0) - np.minimum.reduceat(left, starts).clip(max=0)
+    part = running_sums(swings, run_starts(low.dst[starts])) // (span - 2 * divisor)
+    part = part.repeat(np.diff(starts, append=low.size))
     count = int(part.max(initial=0)) + 1
     part_bias = np.zeros((*signal.shape, count), np.int64)
     part_bias[..., 0] = bias % divisor

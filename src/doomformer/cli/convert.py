@@ -35,7 +35,7 @@ def convert(
 
     for module in ("onnx", "onnxruntime"):
         require(module, "onnx")
-    from doomformer.conversion import from_onnx
+    from doomformer.frontends import from_onnx
 
     check_output(output, model, calib)
     if plot:

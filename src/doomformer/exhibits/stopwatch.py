@@ -15,9 +15,8 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.errors import DoomformerError
-from doomformer.nets.convolution import Conv2d
 from doomformer.nets.graph import Graph
-from doomformer.nets.layers import Dense, Staircase
+from doomformer.nets.layers import Conv2d, Dense, Staircase
 from doomformer.nets.mlp import random_mlp
 from doomformer.nets.net import Net
 from doomformer.nets.spiking import SpikingNet
@@ -153,7 +152,7 @@ def _conversion(scale: int, folder: Path) -> tuple[float, float]:
     """A float 100-N-8 regressor in an ONNX file."""
     import onnx
 
-    from doomformer.conversion.dispatch import convert
+    from doomformer.conversion import convert
 
     rng = np.random.default_rng(0)
     graph = onnx.parser.parse_graph(

@@ -11,9 +11,10 @@ from doomformer.arrays import Bools, Floats, Ints
 from doomformer.errors import InputError
 from doomformer.files import PathLike
 from doomformer.interpret.lab import Lab, Prompt, margin
+from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net, Values
 from doomformer.nets.patching.interventions import Intervention, place, set_to, zero
-from doomformer.nets.patching.sites import Patchable, Place, matching, patchable
+from doomformer.nets.patching.sites import Place, matching, patchable
 
 NOTICEABLE = 0.1
 """A recovery nearer to 0 than this is read as none."""
@@ -190,12 +191,12 @@ def mean_values(contexts: list[Context]) -> dict[str, Floats]:
     return {name: np.mean([run[name] for run in runs], 0) for name in runs[0]}
 
 
-def copied(net: Patchable, where: Place, run: Values | dict[str, Floats]) -> Intervention:
+def copied(net: GraphNet, where: Place, run: Values | dict[str, Floats]) -> Intervention:
     values = run[where.site]
     return set_to(where, values.reshape(len(values), -1)[:, where.pick(net.sites[where.site])])
 
 
-def _overwrites_all(net: Patchable, where: Place, context: Context) -> bool:
+def _overwrites_all(net: GraphNet, where: Place, context: Context) -> bool:
     """Whether a site that the answer depends on alone is left with no trace of the corrupt run."""
     site = net.sites[where.site]
     left = (context.clean[where.site] != context.corrupt[where.site]).reshape(-1, site.size)

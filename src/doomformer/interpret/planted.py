@@ -12,14 +12,15 @@ import numpy as np
 from doomformer.arrays import Ints
 from doomformer.errors import InputError
 from doomformer.interpret.patching import Contrast
-from doomformer.nets.transformer import Attention, Block, FeedForward, Linear, Norm, Scale, Transformer
+from doomformer.nets.transformer import Transformer, integers
+from doomformer.nets.transformer.decoder import Attention, Block, FeedForward, Function, decoder
 
 Kind = Literal["single", "backup", "harmful"]
 HEADS = SYMBOLS = 4
 TOKEN, POSITION, UNREAD, B, HUNCH, ANSWER = np.arange(6 * SYMBOLS).reshape(6, SYMBOLS)
 """The stream's units, each group a one-hot."""
 WIDTH = 6 * SYMBOLS
-BITS = 4
+CLIP = integers.scale(bits=4)
 
 
 def planted_model(kind: Kind = "single", head: int = 1) -> Transformer:
@@ -36,9 +37,8 @@ def planted_model(kind: Kind = "single", head: int = 1) -> Transformer:
         jobs[(head + 1) % HEADS] = 1, B if kind == "backup" else HUNCH
     stream = np.eye(WIDTH, dtype=np.int64)
     block = Block(_copying(jobs), _adding())
-    return Transformer(
-        stream[TOKEN], stream[POSITION[:3]], [block], _plain(), _linear(stream[ANSWER]), sampling=False
-    )
+    body = decoder(stream[TOKEN], stream[POSITION[:3]], [block], CLIP, _linear(stream[ANSWER]), CLIP.hi)
+    return Transformer(body, sampling=False)
 
 
 def planted_contrasts() -> list[Contrast]:
@@ -56,16 +56,17 @@ def _copying(jobs: list[tuple[int, Ints]]) -> Attention:
         key[head, 0, POSITION[position]] = 1
         value[head, range(SYMBOLS), TOKEN] = out[head, range(SYMBOLS), target] = 1
     key, value, out = (matrix.reshape(-1, WIDTH) for matrix in (key, value, out))
-    return Attention(
-        norm=_plain(),
+    return integers.attention(
+        norm=CLIP,
+        context=3,
         heads=HEADS,
         query=_linear(np.zeros_like(key), bias=1),
         key=_linear(key),
         value=_linear(value),
-        score=Scale.unchanged(1, signed=False),
-        mix=Scale.unchanged(BITS),
+        score=integers.scale(1, signed=False),
+        mix=CLIP,
         out=_linear(out.T),
-        residual=Scale.unchanged(BITS),
+        residual=CLIP,
     )
 
 
@@ -75,13 +76,9 @@ def _adding() -> FeedForward:
         up[side, b, c, [source[b], TOKEN[c]]] = 1, 2
         down[side, b, c, ANSWER[(b + c) % SYMBOLS]] = (4, (-1) ** c)[side]
     first = _linear(up.reshape(-1, WIDTH), bias=-2)
-    fires = np.arange(first.scale.lo, first.scale.hi + 1).clip(0, 1)
-    return FeedForward(_plain(), first, fires, _linear(down.reshape(-1, WIDTH).T), Scale.unchanged(BITS))
+    fires = np.arange(CLIP.lo, CLIP.hi + 1).clip(0, 1)
+    return integers.feed_forward(CLIP, first, fires, _linear(down.reshape(-1, WIDTH).T), CLIP)
 
 
-def _linear(weight: Ints, bias: int = 0) -> Linear:
-    return Linear(weight, np.full(len(weight), bias), Scale.unchanged(BITS))
-
-
-def _plain() -> Norm:
-    return Norm("none", Scale.unchanged(BITS))
+def _linear(weight: Ints, bias: int = 0) -> Function:
+    return integers.linear(weight, np.full(len(weight), bias), CLIP)

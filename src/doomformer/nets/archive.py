@@ -11,7 +11,7 @@ import numpy as np
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike, atomic
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**30
 _HEADER = "doomformer"
 _ARRAY = "$array"
@@ -31,8 +31,8 @@ def write(path: PathLike, kind: str, fields: Mapping[str, Any]) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def read(path: PathLike) -> tuple[str, dict[str, Any]]:
-    """The kind and the fields."""
+def read(path: PathLike) -> tuple[int, str, dict[str, Any]]:
+    """The version, the kind and the fields."""
     try:
         with zipfile.ZipFile(path) as file:
             if sum(entry.file_size for entry in file.infolist()) > MAX_BYTES:
@@ -42,12 +42,12 @@ def read(path: PathLike) -> tuple[str, dict[str, Any]]:
             arrays[_HEADER].tobytes(),
             object_hook=lambda node: arrays[node[_ARRAY]] if _ARRAY in node else node,
         )
-        if header["version"] != VERSION:
+        if header["version"] not in range(1, VERSION + 1):
             raise InputError(
-                f"{path} has format version {header['version']} and this release reads {VERSION}; "
+                f"{path} has format version {header['version']} and this release reads up to {VERSION}; "
                 "upgrade doomformer"
             )
-        return str(header["kind"]), dict(header["fields"])
+        return header["version"], str(header["kind"]), dict(header["fields"])
     except InputError:
         raise
     except OSError as error:

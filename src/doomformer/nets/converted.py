@@ -1,23 +1,29 @@
 """An integer graph that stands for a float model: it knows that model's shapes and units."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from doomformer import ir
 from doomformer.arrays import Floats, Ints
-from doomformer.errors import InputError
+from doomformer.errors import InputError, RangeError
+from doomformer.ir import Node, TensorGraph, saving
+from doomformer.ir.unclipped import unclipped
 from doomformer.nets.columns import Names, by_name
-from doomformer.nets.graph import Graph
-from doomformer.nets.layers import Dense, Layer
+from doomformer.nets.graph import sizes_of
+from doomformer.nets.graph_net import GraphNet
+from doomformer.nets.samples import floats, samples
 
 if TYPE_CHECKING:
-    from doomformer.conversion.origin import Origin
-    from doomformer.conversion.report import Report
+    from doomformer.quantize.report import Origin, Report
 
 LINKS = {"none": lambda y, axis: y, "softmax": special.softmax, "log_softmax": special.log_softmax}
+FLAG_LEVELS = 3
+"""A feature that calibration showed as 0 or 1 takes the whole numbers up to this."""
+_REMEDY = "convert with calibration data that covers it, or say clip=True (--clip)"
 
 
 class Link(NamedTuple):
@@ -39,8 +45,12 @@ class Units(NamedTuple):
     step: Floats
 
 
-class Converted(Graph):
-    """What `df.convert` gives. `encode` rounds each feature and `decode` rescales; dolls do the rest."""
+class Converted(GraphNet):
+    """What `df.convert` gives. `encode` rounds each feature and `decode` rescales; dolls do the rest.
+
+    `slack` is how far clipping may move each output, in its units. Without it, `encode` clips unasked.
+    `cut` is where a classifier with one score changes its decision.
+    """
 
     kind = "converted"
     editable = ("origin", "feature_names")
@@ -49,36 +59,72 @@ class Converted(Graph):
 
     def __init__(
         self,
-        input_shape: int | Sequence[int],
-        layers: Sequence[Layer],
-        input_range: Sequence[ArrayLike],
+        graph: TensorGraph,
         features: Sequence[Any],
         outputs: Sequence[Any],
         link: Sequence[Any],
-        argmax: bool = False,
         feature_names: Sequence[str] = (),
+        slack: ArrayLike | None = None,
+        cut: float | None = None,
     ) -> None:
-        super().__init__(input_shape, layers, input_range, argmax)
+        super().__init__(graph)
+        self.argmax = "scores" in graph.named
+        self._scores = "scores" if self.argmax else "y"
         self.features = _units(features, self.input_size)
-        self.outputs = _units(outputs, int(np.prod(self.nodes[-1].shape)))
-        self.link = Link(*link)
+        self.outputs = _units(outputs, graph.named[self._scores].size)
+        self.link, self.cut = Link(*link), cut
+        self.slack = None if slack is None else floats(slack, "the slack")
         self.feature_names: Names = tuple(map(str, feature_names))
         if self.feature_names and not len(set(feature_names)) == len(feature_names) == self.input_size:
             raise InputError("the feature names do not suit the inputs; convert the model again")
         if self.link.name not in LINKS or self.link.classes < 1 or self.outputs.zero.size % self.link.classes:
             raise InputError(f"{self.link} does not suit the outputs; convert the model again")
-        if argmax and np.ptp(self.outputs.zero) + np.ptp(self.outputs.step) > 0:
+        if self.argmax and np.ptp(self.outputs.zero) + np.ptp(self.outputs.step) > 0:
             raise InputError("these outputs each have units of their own; convert with task='classify'")
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.features.shape
 
     def samples(self, x: Any, what: str) -> tuple[Floats, bool]:
         """Flat rows of features, and whether it was a single sample. A data frame's go by name."""
         return samples(by_name(x, self.feature_names, what), self.features.shape, what)
 
-    def encode(self, x: ArrayLike) -> Ints:
-        """A float sample or batch as the net's input. Features far past the calibrated range are clipped."""
+    def encode(self, x: ArrayLike, clip: bool = False) -> Ints:
+        """A float sample or batch as the net's input.
+
+        A row that is too far past the calibration data for the net to follow is refused, unless `clip`.
+        """
         rows, single = self.samples(x, "the input")
-        counts = np.rint((rows - self.features.zero) / self.features.step).clip(*self._lane).astype(np.int64)
+        exact = (rows - self.features.zero) / self.features.step
+        counts = np.rint(exact).clip(self._lo, self._hi).astype(np.int64)
+        if not clip and self.slack is not None:
+            self._check_features(rows, exact, counts)
+            self._check_layers(counts, self.slack)
         return counts[0] if single else counts
+
+    def _check_features(self, rows: Floats, exact: Floats, counts: Ints) -> None:
+        is_flag = self._hi - self._lo <= FLAG_LEVELS
+        if not (wrong := np.abs(exact - counts) > np.where(is_flag, 0.01, 0.501)).any():
+            return
+        row, at = np.argwhere(wrong)[0].tolist()
+        lo, hi = self.features.zero[at] + self.features.step[at] * np.array([self._lo[at], self._hi[at]])
+        feature = repr(self.feature_names[at]) if self.feature_names else at
+        raise RangeError(
+            f"row {row} has {rows[row, at]:g} for feature {feature}, and the net takes "
+            f"{'whole numbers from ' * bool(is_flag[at])}{lo:.4g} to {hi:.4g} there; {_REMEDY}"
+        )
+
+    def _check_layers(self, counts: Ints, slack: Floats) -> None:
+        for first in range(0, len(counts), self._rows_at_once):
+            some = counts[first : first + self._rows_at_once]
+            free, layers = unclipped(self.graph, self.by_port(some))
+            if any(layers):
+                moved = np.abs(free[self._scores] - self.forward(some, {})[self._scores]) * self.outputs.step
+                for row in np.flatnonzero((moved > slack).any(1)).tolist():
+                    raise RangeError(
+                        f"row {first + row} drives {layers[row]} past the room that calibration left; {_REMEDY}"
+                    )
 
     def decode(self, y: ArrayLike) -> Floats:
         """The net's output for a sample or a batch as the model's. After `with_argmax`, the one-hot."""
@@ -87,74 +133,69 @@ class Converted(Graph):
         floats = rows if self.argmax else self.link(zero + step * rows)
         return floats.reshape(shape if single else (len(rows), *shape))
 
-    def predict(self, x: ArrayLike) -> Floats:
+    def predict(self, x: ArrayLike, clip: bool = False) -> Floats:
         """What `decode(brain(encode(x)))` gives, worked out by the reference."""
-        counts = self.encode(x)
-        parts = [values["y"] for values in self.in_parts(np.atleast_2d(counts))]
-        y = np.concatenate([np.empty((0, self.outputs.zero.size)), *parts])
+        y = self._value("y", np.atleast_2d(counts := self.encode(x, clip)))
         return self.decode(y if counts.ndim == 2 else y[0])
 
     def scores(self, x: ArrayLike) -> Floats:
-        """A batch's outputs before any softmax or argmax, flat and in the model's units."""
-        counts = np.concatenate([values[self.nodes[-1].name] for values in self.in_parts(self.encode(x))])
-        return np.asarray(self.outputs.zero + self.outputs.step * counts)
+        """A batch's outputs before any softmax or argmax, flat and in the model's units. It clips."""
+        return self.outputs.zero + self.outputs.step * self._value(self._scores, self.encode(x, clip=True))
+
+    def _value(self, name: str, counts: Ints) -> Ints:
+        parts = [values[name] for values in self.in_parts(counts)]
+        return np.concatenate([np.empty((0, self.outputs.zero.size), np.int64), *parts])
 
     def quantization_report(self, x: ArrayLike) -> "Report":
         """Each layer's error and size, and the agreement with the float model, on these samples."""
-        from doomformer.conversion.report import report
-
-        return report(self, x)
+        if self.origin is None:
+            raise InputError(
+                "this needs the float model, which a file does not keep; give what df.convert returns"
+            )
+        return self.origin.report(self, x)
 
     def fields(self) -> Mapping[str, Any]:
-        units = {"features": self.features, "outputs": self.outputs, "link": self.link}
-        # A net without names keeps the saved form that its run records have a hash of.
-        names = {"feature_names": self.feature_names} if self.feature_names else {}
-        return {**super().fields(), **units, **names}
+        return self._arguments() | {"graph": saving.saved(self.graph)}
 
-    def fields_with_argmax(self) -> Mapping[str, Any]:
-        _, zero, step = self.outputs
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name)
+            for name in ("features", "outputs", "link", "feature_names", "slack", "cut")
+        }
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        return cls(**{**fields, "graph": saving.restored(fields["graph"])})
+
+    def with_argmax(self) -> Self:
+        (_, zero, step), changes = self.outputs, dict[str, Any]()
+        if self.argmax:
+            return self
         if self.link.name != "none" and self.link.classes < zero.size:
             raise InputError("this model makes several choices, each with a softmax; take them from `decode`")
-        if zero.size > 1:
-            return super().fields_with_argmax()
-        if not (self.origin and self.origin.goal.decides):
-            raise InputError(
-                "this net has one output, and only a classifier fresh from df.convert knows where its "
-                "classes part; convert with task='classify', and call with_argmax before saving"
-            )
-        # The first class scores 0, and the second the counts by which the model's score passes its cut.
-        scores = Dense([[0], [1]], [0, -np.floor((self.origin.goal.cut - zero[0]) / step[0])])
-        outputs = Units((2,), np.zeros(2), step.repeat(2))
-        layers = [*self.layers, scores]
-        net = Converted(self.input_shape, layers, self._lane, self.features, outputs, ("none", 2), True)
-        return {**self.fields(), **net.fields()}
+        if zero.size == 1:
+            if self.cut is None:
+                raise InputError(
+                    "this net's one output is no classifier's score; convert with task='classify'"
+                )
+            changes = {"outputs": Units((2,), np.zeros(2), step.repeat(2)), "link": ("none", 2), "cut": None}
 
+        def choose(node: Node, args: list[Node], graph: TensorGraph) -> Node | None:
+            if not (isinstance(node.op, ir.Name) and node.op.name == "y"):
+                return None
+            scores, unit = args[0], node.op.unit
+            if (
+                changes
+            ):  # the first class scores 0, and the second the counts by which the score passes its cut
+                scores, unit = (scores - int(np.floor((self.cut - zero[0]) / step[0]))).take([-1, 0]), None
+            scores = ir.Name("scores", node.op.part, unit=unit)(scores)
+            graph.layer = "argmax"
+            return ir.Name("y")(ir.Argmax()(scores))
 
-def floats(x: Any, what: str) -> Floats:
-    """A user's array, tensor or data frame."""
-    try:
-        array = np.asarray(x.detach().cpu().double().numpy() if hasattr(x, "detach") else x, np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"{what} must be a rectangular array of numbers, one sample a row") from None
-    if not (finite := np.isfinite(array)).all():
-        at = np.argwhere(~finite)[0].tolist()
-        raise InputError(f"{what} has {array[tuple(at)]} at {at}; fill in or drop that sample")
-    return array
+        return type(self)(self.graph.rewritten(choose), **self._arguments() | changes)
 
-
-def samples(x: Any, shape: tuple[int, ...], what: str) -> tuple[Floats, bool]:
-    """Flat rows, and whether it was a single sample. Samples may be flat, or lack axes of length 1."""
-    array, size = floats(x, what), int(np.prod(shape))
-    forms = [n for n in shape if n != 1], [size]
-    batch = array.ndim > 0 and array.shape != shape and [n for n in array.shape[1:] if n != 1] in forms
-    is_column = size > 1 and array.shape == (size, 1) != shape  # many samples of one feature
-    if not batch and (is_column or [n for n in array.shape if n != 1] not in forms):
-        moved = len(shape) > 1 and sorted(array.shape[-len(shape) :]) == sorted(shape)
-        raise InputError(
-            f"{what} has shape {array.shape}; give a sample of shape {shape}, or a batch of them"
-            + ", with the axes in that order (see numpy.moveaxis)" * moved
-        )
-    return array.reshape(-1, size), not batch
+    def __repr__(self) -> str:
+        return f"Converted({sizes_of(self)})"
 
 
 def _units(parts: Sequence[Any], size: int) -> Units:

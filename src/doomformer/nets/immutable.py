@@ -2,9 +2,7 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-from scipy import sparse
-
+from doomformer.arrays import freeze
 from doomformer.errors import DoomformerError
 
 
@@ -26,14 +24,4 @@ class Immutable:
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
-        _freeze([value for name, value in attributes.items() if not name.startswith("_")])
-
-
-def _freeze(value: Any) -> None:
-    if isinstance(value, list | tuple):
-        for item in value:
-            _freeze(item)
-    elif sparse.issparse(value):
-        _freeze(value.data)
-    elif isinstance(value, np.ndarray):
-        value.flags.writeable = False
+        freeze([value for name, value in attributes.items() if not name.startswith("_")])

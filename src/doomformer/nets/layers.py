@@ -1,4 +1,4 @@
-"""The integer layers of a `Graph`. Each has a NumPy reference, and a lowering that shares no code with it."""
+"""The layers of a `Graph`. Each checks what a user wrote, and adds its operator to the tensor graph."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,16 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from doomformer.arrays import Ints, frozen, integers
-from doomformer.circuit import BASE, Circuit, Signal, Sums, ops, wide
-from doomformer.circuit.lanes import fits
-from doomformer.circuit.matrices import weighted_sums
+from doomformer import ir
+from doomformer.arrays import frozen, integers, whole
 from doomformer.errors import InputError
+from doomformer.ir import Node, Window
+from doomformer.ir.graph import check_elements
+from doomformer.ir.saving import sparse_fields, sparse_from
 from doomformer.nets.immutable import Immutable
 
-Shape = tuple[int, ...]
-Span = tuple[int, int]
-"""The least and the most that any element of a value can be."""
 Reads = str | Sequence[str] | None
 
 
@@ -34,25 +32,18 @@ class Layer(Immutable, ABC):
     """Of the names that it gets when it is given none."""
     held: ClassVar[bool] = True
     """Whether dolls hold its value, so that it can be read."""
+    is_site: ClassVar[bool] = False
 
     def __init__(self, name: str | None, reads: Reads) -> None:
         self.name = name
         self.reads = [reads] if isinstance(reads, str) else list(reads or ())
 
     @abstractmethod
-    def shape_after(self, shape: Shape) -> Shape:
+    def __call__(self, x: Node) -> Node: ...
+
+    def shape_after(self, shape: ir.Shape) -> ir.Shape:
         """Or the error that says why it cannot read a value of this shape."""
-
-    def span_after(self, span: Span) -> Span:
-        return span
-
-    @abstractmethod
-    def apply(self, x: Ints) -> Ints:
-        """The reference, on a batch."""
-
-    @abstractmethod
-    def lower(self, circuit: Circuit, x: Signal) -> Signal | Sums:
-        """The same in a circuit, on one input."""
+        return self(ir.TensorGraph().add(ir.Input("x", shape))).shape
 
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*self.arguments, "name", "reads")}
@@ -72,7 +63,6 @@ class Staircase(Layer):
     arguments = ("thresholds", "rises", "base", "signed")
     prefix = "a"
     held = False
-    _STRETCH = 2**33
 
     def __init__(
         self,
@@ -93,69 +83,36 @@ class Staircase(Layer):
             raise InputError("thresholds, rises and base must broadcast; give a rise a threshold") from None
         if not self.thresholds.ndim or np.any(np.diff(marks) < 0):
             raise InputError("thresholds must be a nondecreasing list; sort them")
-        # One sorted list serves every staircase, each in a stretch of its own.
-        self._which = np.arange(math.prod(marks.shape[:-1])).reshape(marks.shape[:-1])
-        self._keys = (marks + self._which[..., None] * self._STRETCH).ravel()
-        heights = np.cumulative_sum(ups, axis=-1, include_initial=True) + self.base[..., None]
-        self._heights: Ints = heights.ravel()
+        if signed:  # −x reaches t until x reaches 1 − t, so mirrored thresholds are rises too
+            order = np.argsort(both := np.concatenate([marks, 1 - marks], -1), kind="stable")
+            sorted_marks, sorted_rises = (
+                np.take_along_axis(own, order, -1) for own in (both, np.tile(ups, 2))
+            )
+        self.operator = (
+            ir.Staircase(sorted_marks, sorted_rises, np.asarray(-ups.sum(-1)))
+            if signed
+            else ir.Staircase(self.thresholds, self.rises, self.base)
+        )
 
-    def shape_after(self, shape: Shape) -> Shape:
-        own: Shape = self._which.shape
-        pairs = zip(reversed(own), reversed(shape), strict=False)
-        if len(own) > len(shape) or any(mine not in (1, theirs) for mine, theirs in pairs):
-            raise InputError(f"its staircases have shape {own}, which does not broadcast to {shape}")
-        return shape
-
-    def span_after(self, span: Span) -> Span:
-        lo, hi = int(self._heights.min()), int(self._heights.max())
-        return (lo - hi, hi - lo) if self.signed else (lo, hi)
-
-    def apply(self, x: Ints) -> Ints:
-        return self._climb(x) - self._climb(-x) if self.signed else self._climb(x)
-
-    def _climb(self, x: Ints) -> Ints:
-        if self._which.ndim:
-            at: Ints = self._keys.searchsorted(x + self._which * self._STRETCH, "right") + self._which
-        else:
-            at = self._keys.searchsorted(x, "right")
-        return self._heights[at]
-
-    @property
-    def marks(self) -> Ints:
-        """Where it rises. −x reaches t until x reaches 1 − t, so mirrored thresholds are rises too."""
-        return np.concatenate([self.thresholds, 1 - self.thresholds], -1) if self.signed else self.thresholds
-
-    def lower(self, circuit: Circuit, x: Signal | Sums) -> Signal:
-        if not self.signed:
-            return ops.staircase(x, self.thresholds, self.rises) + self.base
-        rises = self.rises * np.ones_like(self.thresholds)
-        return ops.staircase(x, self.marks, np.concatenate([rises, rises], -1)) - np.asarray(rises.sum(-1))
+    def __call__(self, x: Node) -> Node:
+        own = self.operator.shape(())
+        pairs = zip(reversed(own), reversed(x.shape), strict=False)
+        if len(own) > len(x.shape) or any(mine not in (1, theirs) for mine, theirs in pairs):
+            raise InputError(f"its staircases have shape {own}, which does not broadcast to {x.shape}")
+        return self.operator(x)
 
 
 class WeightedSum(Layer):
     """(weighted sum + bias) // divisor. The division brings a sum of fine weights back into a lane."""
 
     prefix = "z"
+    is_site = True
 
-    def __init__(self, rows: Any, bias: ArrayLike, divisor: int, name: str | None, reads: Reads) -> None:
+    def __init__(self, rows: int, bias: ArrayLike, divisor: int, name: str | None, reads: Reads) -> None:
         super().__init__(name, reads)
         self.bias, self.divisor = frozen(bias, "bias"), int(integers(divisor, "the divisor"))
-        if self.divisor < 1 or self.divisor & (self.divisor - 1):
-            raise InputError(f"the divisor is {divisor}; choose a power of two")
-        if self.bias.shape[:1] not in ((), rows.shape[:1]):
-            raise InputError(f"the bias has shape {self.bias.shape}; give {rows.shape[0]}, one an output")
-        total, size = rows.sum(1), abs(rows).sum(1)
-        self._ups, self._downs = (total + size) // 2, (total - size) // 2
-
-    @abstractmethod
-    def matrix(self, shape: Shape) -> sparse.csr_array:
-        """From a flat input that had this shape to the flat sums."""
-
-    def span_after(self, span: Span) -> Span:
-        lo, hi = float(min(span[0], 0)), float(max(span[1], 0))
-        least = (self.bias.T + self._ups * lo + self._downs * hi).min()
-        most = (self.bias.T + self._ups * hi + self._downs * lo).max()
-        return int(least) // self.divisor, int(most) // self.divisor
+        if self.bias.shape[:1] not in ((), (rows,)):
+            raise InputError(f"the bias has shape {self.bias.shape}; give {rows}, one an output")
 
 
 class Dense(WeightedSum):
@@ -182,39 +139,103 @@ class Dense(WeightedSum):
         if rows.ndim != 2 or 0 in rows.shape or np.ndim(bias) > 1:
             raise InputError(f"the weights have shape {rows.shape}; give (out, in), and a flat bias")
         self.weights = rows
-        super().__init__(rows, bias, divisor, name, reads)
+        super().__init__(rows.shape[0], bias, divisor, name, reads)
+        self.operator = ir.MatMul(rows, self.bias, self.divisor)
 
-    def shape_after(self, shape: Shape) -> Shape:
-        if math.prod(shape) != self.weights.shape[1]:
-            raise InputError(f"its weights have shape {self.weights.shape}, for {math.prod(shape)} inputs")
-        return (self.weights.shape[0],)
-
-    def apply(self, x: Ints) -> Ints:
-        sums: Ints = x.reshape(len(x), -1) @ self.weights.T + self.bias
-        return sums if self.divisor == 1 else sums // self.divisor
-
-    def lower(self, circuit: Circuit, x: Signal) -> Signal | Sums:
-        bias = np.broadcast_to(self.bias, self.weights.shape[:1])
-        return weighted_sums(circuit, x, self.matrix(x.shape), bias, self.divisor)
-
-    def matrix(self, shape: Shape) -> sparse.csr_array:
-        return sparse.csr_array(self.weights)
+    def __call__(self, x: Node) -> Node:
+        return self.operator(x.reshape(-1))
 
     def fields(self) -> dict[str, Any]:
-        if not sparse.issparse(self.weights):
-            return super().fields()
-        # As gaps, the columns of an unrolled convolution repeat, and so compress well.
-        rows = self.weights
-        parts = {"data": rows.data, "gaps": np.diff(rows.indices, prepend=0), "starts": rows.indptr}
-        return {**super().fields(), "weights": {**parts, "shape": [int(n) for n in rows.shape]}}
+        return super().fields() | (
+            {"weights": sparse_fields(self.weights)} if sparse.issparse(self.weights) else {}
+        )
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
         rows = fields["weights"]
-        if isinstance(rows, dict):
-            parts = rows["data"], np.cumsum(rows["gaps"]), rows["starts"]
-            rows = sparse.csr_array(parts, shape=tuple(rows["shape"]))
-        return cls(**{**fields, "weights": rows})
+        return cls(**{**fields, "weights": sparse_from(rows) if isinstance(rows, dict) else rows})
+
+
+class Conv(WeightedSum):
+    """As in PyTorch: `weights` is (out, in / groups, *kernel), and the padding is zeros.
+
+    `bias` has an entry a channel, or the shape of the output.
+    """
+
+    arguments = ("weights", "bias", "stride", "padding", "dilation", "groups", "divisor")
+    rank: ClassVar[int]
+
+    def __init__(
+        self,
+        weights: ArrayLike,
+        bias: ArrayLike = 0,
+        stride: ArrayLike = 1,
+        padding: ArrayLike = 0,
+        dilation: ArrayLike = 1,
+        groups: int = 1,
+        divisor: int = 1,
+        *,
+        name: str | None = None,
+        reads: Reads = None,
+    ) -> None:
+        self.weights, self.groups = frozen(weights, "weights"), int(frozen(groups, "groups"))
+        if self.weights.ndim != self.rank + 2 or not self.weights.size:
+            raise InputError(f"the weights have shape {self.weights.shape}; give {self.rank + 2} axes")
+        if self.groups < 1 or len(self.weights) % self.groups:
+            raise InputError(f"groups is {groups}; it must divide the {len(self.weights)} output channels")
+        window = Window.of(self.weights.shape[2:], stride, padding, dilation)
+        self.stride, self.padding, self.dilation = window.stride, window.padding, window.dilation
+        super().__init__(len(self.weights), bias, divisor, name, reads)
+        offsets = self.bias.reshape(-1, *[1] * self.rank) if self.bias.ndim < 2 else self.bias
+        self.operator = ir.Conv(
+            self.weights,
+            offsets,
+            self.divisor,
+            stride=self.stride,
+            padding=self.padding,
+            dilation=self.dilation,
+            groups=self.groups,
+        )
+
+    def __call__(self, x: Node) -> Node:
+        return self.operator(x)
+
+
+class Conv1d(Conv):
+    """An integer convolution over (channels, length). See `Conv`."""
+
+    rank = 1
+
+
+class Conv2d(Conv):
+    """An integer convolution over (channels, height, width). See `Conv`."""
+
+    rank = 2
+
+
+class MaxPool(Layer):
+    """The maximum of each window, channel by channel. The stride is the window's size unless it is given."""
+
+    arguments = ("size", "stride")
+    prefix = "m"
+
+    def __init__(
+        self,
+        size: ArrayLike,
+        stride: ArrayLike | None = None,
+        *,
+        name: str | None = None,
+        reads: Reads = None,
+    ) -> None:
+        super().__init__(name, reads)
+        self.size = frozen(size, "size")
+        self.stride = self.size if stride is None else frozen(stride, "stride")
+
+    def __call__(self, x: Node) -> Node:
+        size = self.size.tolist() if self.size.ndim else [int(self.size)] * max(len(x.shape) - 1, 1)
+        window = Window.of(size, self.stride, 0, 1)
+        check_elements(math.prod((x.shape[0], *window.checked_positions(x.shape), *size)), "comparisons")
+        return ir.Max()(x.take(window.places(x.shape)))
 
 
 class Largest(Layer):
@@ -229,35 +250,58 @@ class Largest(Layer):
         if self.among.ndim < 2 or not self.among.size:
             raise InputError(f"among has shape {self.among.shape}; give a list of indices for each output")
 
-    def shape_after(self, shape: Shape) -> Shape:
-        if self.among.min() < 0 or self.among.max() >= math.prod(shape):
-            raise InputError(f"its indices must lie in 0..{math.prod(shape) - 1}")
-        return self.among.shape[:-1]
-
-    def apply(self, x: Ints) -> Ints:
-        largest: Ints = x.reshape(len(x), -1)[:, self.among].max(-1)
-        return largest
-
-    def lower(self, circuit: Circuit, x: Signal) -> Signal:
-        return knockout(x.reshape(-1)[self.among])
+    def __call__(self, x: Node) -> Node:
+        if self.among.min() < 0 or self.among.max() >= x.size:
+            raise InputError(f"its indices must lie in 0..{x.size - 1}")
+        return ir.Max()(x.take(self.among))
 
 
-def knockout(x: Signal) -> Signal:
-    """The maximum over the last axis, pair by pair."""
-    while (half := x.shape[-1] // 2) > 0:
-        winners = _larger(x[..., :half], x[..., half : 2 * half])
-        x = ops.concatenate(
-            [ops.hold(winners) if half > 2 and fits(winners) else winners, x[..., 2 * half :]], -1
+class Scan(Layer):
+    """A convolution and its staircase, with lines for only one band of the output's rows.
+
+    In each of `tics` tics, gates lead another band of the input to those lines, and registers keep the
+    result. `shape` is what the convolution reads, if that arrives flat. The sums have no name.
+    """
+
+    arguments = ("tics", "shape")
+    prefix = "s"
+
+    def __init__(
+        self,
+        convolution: Conv,
+        staircase: Staircase,
+        tics: int,
+        shape: Sequence[int] = (),
+        *,
+        name: str | None = None,
+        reads: Reads = None,
+    ) -> None:
+        super().__init__(name, reads)
+        if not (isinstance(convolution, Conv) and isinstance(staircase, Staircase)):
+            raise InputError("a Scan takes a Conv1d or Conv2d, and then a Staircase")
+        self.convolution, self.staircase, self.tics = convolution, staircase, whole(tics, "tics", 2, 1_000)
+        self.shape: ir.Shape = tuple(frozen(shape, "shape").ravel().tolist())
+
+    def __call__(self, x: Node) -> Node:
+        if self.shape and math.prod(self.shape) != x.size:
+            raise InputError(f"it reads a value of shape {x.shape}, which is not {self.shape}")
+        return ir.Scan(self.convolution.operator, self.staircase.operator, self.tics)(
+            x.reshape(*self.shape or x.shape)
         )
-    return x[..., 0]
+
+    def fields(self) -> dict[str, Any]:
+        return super().fields() | {
+            "convolution": self.convolution.fields(),
+            "staircase": self.staircase.fields(),
+        }
+
+    @classmethod
+    def from_fields(cls, fields: Mapping[str, Any]) -> Self:
+        kind = Conv1d if np.ndim(fields["convolution"]["weights"]) == 3 else Conv2d
+        parts = {"convolution": kind(**fields["convolution"]), "staircase": Staircase(**fields["staircase"])}
+        return cls(**{**fields, **parts})
 
 
-def _larger(a: Signal, b: Signal) -> Signal:
-    """Values too wide for a lane are compared whole, and chosen digit by digit."""
-    if fits(b - a):
-        return ops.maximum(a, b)
-    lo, hi = np.maximum(a.lo, b.lo), np.maximum(a.hi, b.hi)
-    count, wins = wide.digit_count(np.minimum(a.lo, b.lo), hi, BASE), ops.hold(ops.at_least(b - a, 0))
-    pairs = zip(wide.digits(b, count), wide.digits(a, count), strict=True)
-    chosen = ops.stack([ops.select(wins, *pair) for pair in pairs], -1)
-    return (chosen @ BASE ** np.arange(count)).assume(lo, hi)
+LAYERS: dict[str, type[Layer]] = {
+    layer.__name__: layer for layer in (Conv1d, Conv2d, Dense, Largest, MaxPool, Scan, Staircase)
+}

@@ -42,8 +42,10 @@ def load(name_or_path: PathLike) -> Net:
     elif not path.exists():
         shipped = ", ".join(available_models())
         raise InputError(f"there is no file {path}; give a model file or a shipped model ({shipped})")
-    kind, fields = archive.read(path)
+    version, kind, fields = archive.read(path)
     try:
+        if version == 1:
+            fields = resolve_name("doomformer.nets.version1:migrated")(kind, fields)
         return restore(kind, fields)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not hold a valid net: {error}") from error

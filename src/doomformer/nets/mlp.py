@@ -7,12 +7,8 @@ from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from doomformer.arrays import Ints, frozen
-from doomformer.circuit.builder import Circuit, Weights
-from doomformer.circuit.conveyors import MAX_SPAN
-from doomformer.circuit.matrices import prefers_conveyors
 from doomformer.errors import InputError
 from doomformer.nets.converted import Converted
 from doomformer.nets.graph import Graph
@@ -51,20 +47,13 @@ class MLP(Graph):
     @staticmethod
     def from_torch(model: Any, calib_x: Any, levels: int = 4, calibrate: str = "mse") -> Converted:
         """`df.convert` with the levels set by hand."""
-        from doomformer.conversion.dispatch import convert
+        from doomformer.conversion import convert
 
         return cast(Converted, convert(model, calib_x, levels=levels, calibrate=calibrate))
 
     @property
     def sizes(self) -> list[int]:
         return [self.input_size, *(len(bias) for bias in self.biases)]
-
-    def conveys(self, weights: Weights) -> bool:
-        """Whether its largest layer goes on conveyors."""
-        layer = int(np.argmax([matrix.size for matrix in self.weights]))
-        matrix, levels = self.weights[layer], self.thresholds[layer].size
-        fits = np.abs(matrix).sum(1).max() * 2 * levels <= MAX_SPAN
-        return bool(fits) and prefers_conveyors(Circuit(weights=weights), sparse.csr_array(matrix), levels)
 
     def fields(self) -> Mapping[str, Any]:
         names = "weights", "biases", "thresholds", "signed_input", "argmax"

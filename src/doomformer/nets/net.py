@@ -13,6 +13,7 @@ from doomformer.circuit import Circuit, Netlist
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike
+from doomformer.ir import State as State
 from doomformer.nets import archive
 from doomformer.nets.immutable import Immutable
 
@@ -21,9 +22,6 @@ if TYPE_CHECKING:
 
 Values = dict[str, Ints]
 """A net's named values. "y" is its output."""
-State = dict[str, Any]
-"""What a reference carries from pass to pass. It starts empty. Its entries are replaced and never changed in
-place, so a shallow copy is a checkpoint."""
 Twin = Callable[[Ints], Values]
 """A running reference: one checked input in, the named values of that pass out."""
 
@@ -36,6 +34,11 @@ class Net(Immutable, ABC):
     @abstractmethod
     def input_size(self) -> int:
         """The length of one pass's input vector."""
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of one sample, as a user has it."""
+        return (self.input_size,)
 
     @abstractmethod
     def evaluate(self, x: Ints, state: State) -> Values:

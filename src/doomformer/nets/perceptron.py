@@ -67,7 +67,7 @@ class Perceptron(Learner):
         circuit.layer("weights")
         weights = circuit.register("weights", self.weights.shape, -self.limit, self.limit, self.weights)
         circuit.layer("scores")
-        scores = circuit.name("scores", _times(weights, v).sum(-1))
+        scores = circuit.name("scores", ops.product(weights, v).sum(-1))
         circuit.layer("argmax")
         # Through their digits, so that the products are not summed again for every reader.
         digits = wide.digits(scores, wide.digit_count(scores.lo, scores.hi, BASE))
@@ -87,13 +87,6 @@ class Perceptron(Learner):
 
     def __repr__(self) -> str:
         return f"Perceptron({self.features} features, {self.classes} classes)"
-
-
-def _times(a: Signal, b: Signal) -> Signal:
-    """a · b = T(a + b) − T(a) − T(b) for the triangular numbers T. One doll, if a and b each have theirs."""
-    corners = np.array(np.broadcast_arrays(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi))
-    both, first, second = (ops.table(x, lambda n: n * (n + 1) // 2) for x in (a + b, a, b))
-    return (both - first - second).assume(corners.min(0), corners.max(0))
 
 
 def _signed(v: Signal, direction: Signal) -> Signal:

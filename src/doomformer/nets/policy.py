@@ -25,6 +25,10 @@ class Policy(Net):
     def input_size(self) -> int:
         return self.net.input_size
 
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.net.input_shape
+
     def check(self, x: ArrayLike) -> Ints:
         return self.net.check(x)
 

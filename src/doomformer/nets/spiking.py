@@ -98,7 +98,7 @@ class SpikingNet(Net):
         `calibration` is typical input, (steps, inputs) or (runs, steps, inputs), and sizes the lanes.
         `resolution` is the counts from rest to threshold, by default 4,096, or 256 past 256 neurons.
         """
-        from doomformer.conversion.nir_import import from_nir
+        from doomformer.frontends.nir_import import from_nir
 
         return from_nir(source, dt=dt, calibration=calibration, resolution=resolution)
 

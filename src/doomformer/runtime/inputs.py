@@ -10,12 +10,11 @@ import numpy as np
 from doomformer.arrays import Floats, Ints
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike
+from doomformer.ir import Shape
 from doomformer.nets.columns import Frame, Names
-from doomformer.nets.converted import Converted, samples
-from doomformer.nets.graph import Graph
-from doomformer.nets.layers import Shape
+from doomformer.nets.converted import Converted
 from doomformer.nets.net import Net
-from doomformer.nets.policy import Policy
+from doomformer.nets.samples import samples
 from doomformer.runtime.table import parse_table
 
 MAX_BYTES = 500_000_000
@@ -29,9 +28,7 @@ def inputs_for(net: Net, path: PathLike) -> Ints:
     """The file's rows as the net takes them. Those for a converted net are in its float model's units."""
     if isinstance(net, Converted):
         return net.encode(read_inputs(path, net.features.shape, net.feature_names).values)
-    inner = net.net if isinstance(net, Policy) else net
-    shape = inner.input_shape if isinstance(inner, Graph) else (net.input_size,)
-    return net.check(read_inputs(path, shape).values.reshape(-1, net.input_size))
+    return net.check(read_inputs(path, net.input_shape).values.reshape(-1, net.input_size))
 
 
 def read_inputs(path: PathLike, shape: Shape | None, features: Names = ()) -> Frame:

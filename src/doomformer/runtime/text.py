@@ -49,7 +49,7 @@ class TextBrain(Brain):
         To sample, Python draws a noise for each token and writes it; the dolls add it and take the argmax.
         """
         net, rows = self.net, self.net.inputs(prompt)
-        if net.head.rows != net.tokens:
+        if net.outputs != net.tokens:
             raise InputError("this transformer's outputs are not its tokens; use logits instead")
         if net.noise(np.array([0.01, 0.99]), temperature).any() and not net.sampling:
             raise InputError("this transformer was built without sampling; use temperature 0")

@@ -1,20 +1,26 @@
-"""From a calibrated GPT to integers. Every step becomes a multiplier between two sites."""
+"""A calibrated GPT as a float graph that rounds where it does, which the quantiser then keeps exactly."""
 
-import math
+from collections.abc import Callable
+from dataclasses import asdict
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from doomformer.arrays import INT32_MAX, Ints
+from doomformer import ir
+from doomformer.arrays import Floats
 from doomformer.errors import InputError
-from doomformer.nets.transformer import Attention, Block, FeedForward, Linear, Norm, Rotary, Scale
-from doomformer.nets.transformer.model import Transformer
-from doomformer.nets.transformer.parts import POINT
-from doomformer.nets.transformer.tables import LARGEST, UNIT_LENGTH
-from doomformer.nets.transformer.vocabulary import Vocabulary
+from doomformer.ir import Node, TensorGraph
+from doomformer.ir.composites import rotate
+from doomformer.ir.floats import rounded
+from doomformer.nets.transformer import Transformer, Vocabulary
+from doomformer.nets.transformer.decoder import Attention, Block, FeedForward, Function, decoder
+from doomformer.quantize import language
+from doomformer.quantize.counts import Precision
 from doomformer.torch_models.gpt import GPT, Mlp, SelfAttention
 from doomformer.torch_models.rounding import Dense, Normaliser, Quantiser
+
+_TEXTS = 64
 
 
 @torch.no_grad()
@@ -27,77 +33,73 @@ def to_integers(model: GPT, vocabulary: Vocabulary | None = None, sampling: bool
         raise InputError("the model's steps are not chosen yet; call model.calibrate(tokens) with a batch")
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise InputError("the model has weights that are not finite; train it with a lower learning rate")
-    attentions = [_attention(model, part) for part in model.attentions if isinstance(part, SelfAttention)]
-    mlps = [_mlp(model, part) for part in model.mlps if isinstance(part, Mlp)]
-    return Transformer(
-        embedding=_ints(model.stream.counts(model.embedding)),
-        positions=_ints(model.stream.counts(model.positions)),
-        blocks=[Block(part, mlps[layer] if mlps else None) for layer, part in enumerate(attentions)],
-        norm=_norm(model, model.norm),
-        head=_linear(model.head, model.norm.result),
-        logit_step=float(model.head.result.step),
-        vocabulary=vocabulary,
-        sampling=sampling,
+    shape = model.shape
+    texts = np.random.default_rng(0).integers(shape.tokens, size=(_TEXTS, shape.context))
+    precision = Precision(
+        **asdict(shape.bits) | {"scores": max(shape.bits.scores - 1, 4)}, room=1, guarded=False
+    )
+    return language.transformer(
+        language.observed(_graph(model), texts), precision, vocabulary, sampling, exact=True
     )
 
 
+def _graph(model: GPT) -> TensorGraph:
+    attentions = [_attention(model, part) for part in model.attentions if isinstance(part, SelfAttention)]
+    mlps = [_mlp(model, part) for part in model.mlps if isinstance(part, Mlp)]
+    blocks = [Block(part, mlps[layer] if mlps else None) for layer, part in enumerate(attentions)]
+    tables = (_array(model.stream(table)) for table in (model.embedding, model.positions))
+    return decoder(*tables, blocks, _norm(model.norm), _dense(model.head))
+
+
 def _attention(model: GPT, part: SelfAttention) -> Attention:
-    query, key, rotary = part.query.result, part.key.result, None
-    if model.shape.positions == "rotary":
-        cos, sin = (_ints(part.turn.counts(wave)) for wave in (part.angles.cos(), part.angles.sin()))
-        turned = (
-            _scale(query.step * part.turn.step, part.turned_query),
-            _scale(key.step * part.turn.step, part.turned_key),
-        )
-        query, key, rotary = part.turned_query, part.turned_key, Rotary(cos, sin, *turned)
+    def turned(dense: Dense, result: Quantiser) -> Callable[[Node, Node], Node]:
+        if model.shape.positions != "rotary":
+            return lambda x, _: _dense(dense)(x)
+        cos, sin = (_array(part.turn(wave)) for wave in (part.angles.cos(), part.angles.sin()))
+        return lambda x, position: _rounded(result)(rotate(_dense(dense)(x), cos, sin, position))
+
+    def pattern(products: Node, ahead: Node) -> Node:
+        scores = products * part.score_factor
+        if part.softmax:
+            return ir.Softmax()(_rounded(part.score)(scores), ahead)
+        return _rounded(part.pattern)(scores) * (1 - ahead)
+
+    projections = turned(part.query, part.turned_query), turned(part.key, part.turned_key), _dense(part.value)
     return Attention(
-        norm=_norm(model, part.norm),
-        heads=model.shape.heads,
-        query=_linear(part.query, part.norm.result),
-        key=_linear(part.key, part.norm.result),
-        value=_linear(part.value, part.norm.result),
-        score=_scale(query.step * key.step * part.score_factor, part.score if part.softmax else part.pattern),
-        mix=_scale(part.pattern.step * part.value.result.step, part.mix),
-        out=_linear(part.out, part.mix),
-        residual=Scale.unchanged(model.stream.bits),
-        octave=part.octave,
-        pattern_bits=part.pattern.bits,
-        rotary=rotary,
+        _norm(part.norm),
+        model.shape.heads,
+        *projections,
+        pattern,
+        _dense(part.out),
+        _rounded(part.mix),
+        _rounded(model.stream),
     )
 
 
 def _mlp(model: GPT, part: Mlp) -> FeedForward:
-    up = part.up.result
-    levels = torch.arange(up.lo, up.hi + 1, device=up.step.device) * up.step
-    return FeedForward(
-        norm=_norm(model, part.norm),
-        up=_linear(part.up, part.norm.result),
-        activation=_ints(part.active.counts(part.activate(levels))),
-        down=_linear(part.down, part.product if part.gated else part.active),
-        residual=Scale.unchanged(model.stream.bits),
-        gated=_linear(part.gated, part.norm.result) if part.gated else None,
-        product=_scale(part.active.step * part.gated.result.step, part.product) if part.gated else None,
+    def hidden(x: Node) -> Node:
+        h = _dense(part.up)(x)
+        if function := part.function:
+            h = _rounded(part.active)(ir.Pointwise(lambda values: _array(function(torch.tensor(values))))(h))
+        return _rounded(part.product)(h * _dense(part.gated)(x)) if part.gated else h
+
+    return FeedForward(_norm(part.norm), hidden, _dense(part.down), _rounded(model.stream))
+
+
+def _norm(part: Normaliser) -> Function:
+    return lambda x: _rounded(part.result)(
+        x if part.kind == "none" else ir.Norm(part.kind == "layer", 1e-5)(x)
     )
 
 
-def _norm(model: GPT, part: Normaliser) -> Norm:
-    kind, width = model.shape.norm, model.shape.width
-    if kind == "none":
-        return Norm(kind, _scale(model.stream.step, part.result))
-    shift = (width * model.stream.hi**2 // LARGEST).bit_length()
-    return Norm(kind, _scale(torch.tensor(math.sqrt(width) / UNIT_LENGTH), part.result), shift)
+def _dense(dense: Dense) -> Function:
+    weights = _array(dense.weight_counts) * _array(dense.row_steps)[:, None]
+    return lambda x: _rounded(dense.result)(ir.MatMul(weights, _array(dense.linear.bias))(x))
 
 
-def _linear(dense: Dense, source: Quantiser) -> Linear:
-    steps = dense.row_steps * source.step
-    return Linear(_ints(dense.weight_counts), _ints(dense.linear.bias / steps), _scale(steps, dense.result))
+def _rounded(site: Quantiser) -> Function:
+    return lambda x: rounded(x, float(site.step), site.lo, site.hi)
 
 
-def _scale(steps: Tensor, result: Quantiser) -> Scale:
-    """For sums whose counts are worth `steps`."""
-    multiplier = _ints(steps.double() / float(result.step) * 2**POINT)
-    return Scale(multiplier.clip(1, INT32_MAX), result.bits, result.signed)
-
-
-def _ints(tensor: Tensor) -> Ints:
-    return np.asarray(tensor.round().long().cpu().numpy())
+def _array(tensor: Tensor) -> Floats:
+    return np.asarray(tensor.detach().cpu().double().numpy())

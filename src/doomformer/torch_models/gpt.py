@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from doomformer.nets.transformer import Architecture
-from doomformer.nets.transformer.parts import highest
+from doomformer.nets.transformer.integers import highest
 from doomformer.torch_models.rounding import Dense, Normaliser, Quantiser
 
 

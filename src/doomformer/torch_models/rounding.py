@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from doomformer.nets.transformer.parts import highest
+from doomformer.nets.transformer.integers import highest
 
 Mode = Literal["float", "observe", "round"]
 

@@ -1,4 +1,4 @@
-"""The arithmetic of an intervention: once in NumPy, which defines it, and once in dolls.
+"""The arithmetic of an intervention, as nodes of a tensor graph.
 
 A site's controls are rows of integers as wide as the site, and rows of zeros change nothing:
 
@@ -7,15 +7,16 @@ A site's controls are rows of integers as wide as the site, and rows of zeros ch
     directions   each of length UNIT, projected out one after the other before all else
 """
 
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from doomformer import ir
 from doomformer.arrays import Ints
-from doomformer.circuit import Signal, ops, wide
-from doomformer.circuit.netlist import BASE
-from doomformer.nets.patching.sites import Site
+from doomformer.ir import Node, TensorGraph
+from doomformer.ir.nonlinear import clip, floor_divide
+from doomformer.nets.graph_net import GraphNet, Site
 
 ONE = 64
 MAX_GAIN = 4
@@ -47,43 +48,31 @@ class Opening:
         return ends[:, :1].repeat(site.size, 1), ends[:, 1:].repeat(site.size, 1)
 
 
-def reference(value: Ints, controls: Ints, site: Site, opening: Opening) -> Ints:
-    x, (cut, offset, *directions) = value.ravel(), controls
-    for direction in directions:
-        along = (x @ direction * FINE + UNIT // 2) // UNIT
-        x = x - (along * direction + UNIT * FINE // 2) // (UNIT * FINE)
-        x = x.clip(site.lo, site.hi) if site.saturates else x
-    x = (x * (opening.whole - cut) + opening.whole // 2) // opening.whole + offset
-    changed: Ints = x.clip(site.lo, site.hi) if site.saturates else x
-    return changed.reshape(value.shape)
+def with_gates(net: GraphNet, openings: Mapping[str, Opening]) -> TensorGraph:
+    """The net's graph with a port "SITE.controls" for each open site, before its own ports."""
+    gated, controls = TensorGraph(), {}
+    for name, opening in openings.items():
+        lo, hi = opening.bounds(net.sites[name])
+        controls[name] = gated.add(ir.Input(f"{name}.controls", lo.shape, lo, hi, "controls"))
+
+    def rule(node: Node, args: list[Node], _: TensorGraph) -> Node | None:
+        if isinstance(op := node.op, ir.Name) and op.name in openings:
+            changed = _gate(args[0].reshape(-1), controls[op.name], net.sites[op.name], openings[op.name])
+            return replace(op, held=True)(changed.reshape(*node.shape))
+        return args[0] if isinstance(op, ir.Assume) and op.unless in openings else None
+
+    return net.graph.rewritten(rule, gated)
 
 
-def lower(value: Signal, controls: Signal, site: Site, opening: Opening) -> Signal:
-    def saturated(x: Signal) -> Signal:
-        return ops.clip(x, site.lo, site.hi) if site.saturates else x
+def _gate(x: Node, controls: Node, site: Site, opening: Opening) -> Node:
+    def saturated(x: Node) -> Node:
+        return clip(x, site.lo, site.hi) if site.saturates else x
 
-    x = value.reshape(-1)
-    for row in range(2, len(controls)):
-        along = _rounded(_times(x, controls[row]).sum(keepdims=True), UNIT // FINE)
-        x = saturated(x - _rounded(_times(along, controls[row]), UNIT * FINE))
-    x = _rounded(_times(x, opening.whole - controls[0]), opening.whole)
-    return saturated(x + controls[1]).reshape(*value.shape)
+    for row in range(2, controls.shape[0]):
+        along = _rounded(ir.Dot()(x, controls[row]), UNIT // FINE)
+        x = saturated(x - _rounded(along * controls[row], UNIT * FINE))
+    return saturated(_rounded(x * (opening.whole - controls[0]), opening.whole) + controls[1])
 
 
-def _times(x: Signal, factor: Signal) -> Signal:
-    """Long multiplication, so that `x` may have any width and every table is short."""
-    if factor.lo.min() >= 0 and factor.hi.max() <= 1:
-        products = [ops.gate(digit, factor) * worth for digit, worth in _digits(x, 2 * UNIT)]
-    else:
-        products = [ops.product(a, b) * (i * j) for (a, i), (b, j) in product(_digits(x), _digits(factor))]
-    corners = np.array([x.lo * factor.lo, x.lo * factor.hi, x.hi * factor.lo, x.hi * factor.hi])
-    return ops.stack(products).sum(0).assume(corners.min(0), corners.max(0))
-
-
-def _digits(x: Signal, span: int = BASE) -> list[tuple[Signal, int]]:
-    digits = wide.digits(x, wide.digit_count(x.lo, x.hi, span))
-    return [(ops.hold(digit), BASE**place) for place, digit in enumerate(digits)]
-
-
-def _rounded(x: Signal, divisor: int) -> Signal:
-    return ops.floor_divide(x + divisor // 2, divisor)
+def _rounded(x: Node, divisor: int) -> Node:
+    return floor_divide(x + divisor // 2, divisor)

@@ -8,18 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import Bools, Floats, Ints
-from doomformer.circuit import Circuit, Signal, Sums
-from doomformer.circuit.matrices import as_signal
 from doomformer.errors import InputError, RangeError
 from doomformer.nets import loading
-from doomformer.nets.net import Net, State, Values
-from doomformer.nets.patching import gates
-from doomformer.nets.patching.gates import MAX_GAIN, UNIT, Opening
+from doomformer.nets.graph_net import GraphNet
+from doomformer.nets.net import Net, Values
+from doomformer.nets.patching.gates import MAX_GAIN, UNIT, Opening, with_gates
 from doomformer.nets.patching.interventions import Intervention, Interventions, listed
-from doomformer.nets.patching.sites import Patchable, matching, patchable
+from doomformer.nets.patching.sites import matching, patchable
 
 
-class Patched(Net):
+class Patched(GraphNet):
     """Each open site has an input "SITE.controls", which gates.py explains. A level may write it too."""
 
     kind = "patched"
@@ -28,10 +26,8 @@ class Patched(Net):
         self.net = patchable(net)
         self._sites = self.net.sites
         self.openings = {name: openings[name] for name in self._sites if name in openings}
-        self._bounds = {name: opening.bounds(self._sites[name]) for name, opening in self.openings.items()}
-        ends = np.cumsum([0, *(lo.size for lo, _ in self._bounds.values())]).tolist()
-        self._columns = dict(zip(self.openings, map(slice, ends, ends[1:]), strict=False))
-        self._own: slice = slice(ends[-1], None)
+        super().__init__(with_gates(self.net, self.openings))
+        self._own: slice = slice(self.input_size - self.net.input_size, None)
 
     @classmethod
     def able_to(cls, net: Net, interventions: Interventions) -> "Patched":
@@ -44,21 +40,21 @@ class Patched(Net):
             openings[name] = needed | openings.get(name, needed)
         return patched if openings == patched.openings else cls(patched.net, openings)
 
-    def rows(self, x: ArrayLike, interventions: Interventions) -> Ints:
+    def rows(self, x: Any, interventions: Interventions = None) -> Ints:
         """This net's input, for a vector or a batch that the plain net takes."""
         checked = self.net.check(x)
         own = np.atleast_2d(checked)
         rows = np.zeros((len(own), self.input_size), np.int64)
         rows[:, self._own] = own
         for name, acts in _by_site(self.net, interventions).items():
-            columns = self._columns[name]
+            columns = self.columns[f"{name}.controls"]
             rows[:, columns] = self._controls(name, acts, own).reshape(len(own), columns.stop - columns.start)
         return rows if checked.ndim == 2 else rows[0]
 
     def _controls(self, name: str, acts: list[Intervention], rows: Ints) -> Ints:
         """Interventions at one site apply in turn, which makes one gain and one offset."""
         site, opening, positions = self._sites[name], self.openings[name], self.net.position_of(rows)
-        controls = np.zeros((len(rows), *self._bounds[name][0].shape))
+        controls = np.zeros((len(rows), *self.graph.inputs[f"{name}.controls"].shape))
         gain, offset, *directions = controls.swapaxes(0, 1)
         gain += 1
         for act in acts:
@@ -101,7 +97,7 @@ class Patched(Net):
                 f"there is nothing to take the values of {act.place} from; give at least one run"
             )
         rows = np.concatenate(runs)
-        values = self.net.reference(rows)[act.place.site].reshape(len(rows), -1).astype(float)
+        values = self.reference(self.rows(rows))[act.place.site].reshape(len(rows), -1).astype(float)
         theirs = self.net.position_of(rows)
         if not act.averaged and len(set(theirs)) < len(theirs):
             if not np.array_equal(theirs, positions):
@@ -115,43 +111,17 @@ class Patched(Net):
         means = {position: values[theirs == position].mean(0) for position in set(theirs)}
         return np.array([means[position] for position in positions[when]]).reshape(-1, values.shape[1])
 
-    @property
-    def input_size(self) -> int:
-        return int(self._own.start) + self.net.input_size
-
     def check(self, x: ArrayLike) -> Ints:
-        rows = super().check(x)
+        rows = Net.check(self, x)
         self.net.check(rows[..., self._own])
-        for name, (lo, hi) in self._bounds.items():
-            controls = rows[..., self._columns[name]]
-            if np.any((controls < lo.ravel()) | (controls > hi.ravel())):
+        for name in self.openings:
+            own = self.columns[f"{name}.controls"]
+            if np.any((rows[..., own] < self._lo[own]) | (rows[..., own] > self._hi[own])):
                 raise RangeError(f"a control of {name} is out of range; make the input with `rows`")
         return rows
 
     def drive(self, x: Ints) -> Ints:
-        return np.concatenate([x[: self._own.start], self.net.drive(x[self._own])])
-
-    def evaluate(self, x: Ints, state: State) -> Values:
-        def edit(name: str, value: Ints) -> Ints:
-            if name not in self.openings:
-                return value
-            controls = x[self._columns[name]].reshape(-1, value.size)
-            return gates.reference(value, controls, self._sites[name], self.openings[name])
-
-        return self.net.evaluate(x[self._own], state, edit)
-
-    def lower(self, circuit: Circuit) -> None:
-        controls = {
-            name: circuit.input(f"{name}.controls", lo.shape, lo, hi)
-            for name, (lo, hi) in self._bounds.items()
-        }
-
-        def edit(name: str, value: Signal | Sums) -> Signal | Sums:
-            if name not in self.openings:
-                return value
-            return gates.lower(as_signal(value), controls[name], self._sites[name], self.openings[name])
-
-        self.net.lower(circuit, edit)
+        return np.concatenate([x[..., : self._own.start], self.net.drive(x[..., self._own])], -1)
 
     def fields(self) -> Mapping[str, Any]:
         openings = {name: asdict(opening) for name, opening in self.openings.items()}
@@ -173,7 +143,7 @@ def reference(net: Net, x: ArrayLike, interventions: Interventions) -> Values:
     return patched.reference(patched.rows(x, acts))
 
 
-def _by_site(net: Patchable, interventions: Interventions) -> dict[str, list[Intervention]]:
+def _by_site(net: GraphNet, interventions: Interventions) -> dict[str, list[Intervention]]:
     found: dict[str, list[Intervention]] = {}
     for act in listed(interventions):
         for name in matching(net, act.place.site):

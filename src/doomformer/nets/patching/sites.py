@@ -1,83 +1,27 @@
 """The named values that an intervention can change, and how one picks a part of them."""
 
 import difflib
-import math
-from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import partial
-from typing import Literal
 
 import numpy as np
 
 from doomformer.arrays import Bools, Ints
-from doomformer.circuit import Circuit, Signal, Sums
 from doomformer.errors import InputError
-from doomformer.nets.net import Net, State, Twin, Values
+from doomformer.nets.graph_net import GraphNet, Site
+from doomformer.nets.net import Net
 
 Indices = int | Sequence[int] | Ints | None
-Role = Literal["branch", "stream", "readout"]
 
 
-@dataclass(frozen=True)
-class Site:
-    shape: tuple[int, ...]
-    """(units,) or (heads, units)"""
-    lo: int
-    hi: int
-    role: Role = "branch"
-    """All of a pass flows through a stream. After a readout, no other position is looked at either."""
-    saturates: bool = True
-    """Whether a changed value stops at `lo` and `hi`, as the net's own values do."""
-    causal: bool = False
-    """Whether its units are positions, of which those still ahead stay 0."""
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-
-class Patchable(Net):
-    """A net that hands each of its sites to `edit`, and goes on with what that returns."""
-
-    @property
-    @abstractmethod
-    def sites(self) -> Mapping[str, Site]:
-        """In the order of their computation."""
-
-    @abstractmethod
-    def evaluate(self, x: Ints, state: State, edit: Callable[[str, Ints], Ints] | None = None) -> Values: ...
-
-    def twin(self, edit: Callable[[str, Ints], Ints] | None = None) -> Twin:
-        return partial(self.evaluate, state={}, edit=edit)
-
-    @abstractmethod
-    def lower(
-        self, circuit: Circuit, edit: Callable[[str, Signal | Sums], Signal | Sums] | None = None
-    ) -> None: ...
-
-    def position_of(self, rows: Ints) -> Ints:
-        """Each row's place in its sequence. Position 0 owes nothing to earlier rows."""
-        return np.zeros(len(rows), np.int64)
-
-    def rows(self, x: str | Sequence[int] | Ints) -> Ints:
-        """The passes of one run: a sequence's tokens, or a single input vector."""
-        return np.atleast_2d(self.check(x))
-
-    @property
-    def passes(self) -> int:
-        """The most that one run takes."""
-        return 1
-
-
-def patchable(net: Net) -> Patchable:
-    if not isinstance(net, Patchable):
+def patchable(net: Net) -> GraphNet:
+    if not isinstance(net, GraphNet) or net.port("controls"):
         raise InputError(f"{net!r} has no sites to intervene at; give an MLP or a transformer")
     return net
 
 
-def matching(net: Patchable, pattern: str) -> list[str]:
+def matching(net: GraphNet, pattern: str) -> list[str]:
     """The sites with this name, in which * stands for anything."""
     if names := [name for name in net.sites if fnmatchcase(name, pattern)]:
         return names
@@ -107,7 +51,7 @@ class Place:
             indices = indices[..., self._within(self.units, "unit", indices.shape[-1])]
         return indices.ravel()
 
-    def acts(self, net: Patchable, positions: Ints) -> Bools:
+    def acts(self, net: GraphNet, positions: Ints) -> Bools:
         """Whether it covers each of these positions."""
         if self.positions is None:
             return np.ones(len(positions), bool)

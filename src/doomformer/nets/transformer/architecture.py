@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Literal, get_args
 
 from doomformer.errors import InputError, RangeError
-from doomformer.nets.transformer.parts import MAX_BITS, MAX_CONTEXT, NormKind
+from doomformer.nets.transformer.decoder import MAX_CONTEXT
+from doomformer.nets.transformer.integers import NormKind
 
+MAX_BITS = 12
 AttentionKind = Literal["relu", "softmax"]
 MlpKind = Literal["relu", "gelu", "reglu", "swiglu"]
 PositionKind = Literal["learned", "rotary"]

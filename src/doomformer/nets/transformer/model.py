@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from doomformer import ir
 from doomformer.arrays import Floats, Ints, integers
-from doomformer.circuit import Circuit, ops
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike
+from doomformer.ir import TensorGraph, saving
 from doomformer.nets import loading
-from doomformer.nets.net import State, Values
+from doomformer.nets.graph_net import GraphNet
+from doomformer.nets.net import Net
 from doomformer.nets.patching.interventions import Interventions
-from doomformer.nets.patching.sites import Patchable, Site
-from doomformer.nets.transformer import lowering, parts, reference
-from doomformer.nets.transformer.parts import MAX_BITS, MAX_CONTEXT, Block, Linear, Norm
-from doomformer.nets.transformer.sites import sites_of
 from doomformer.nets.transformer.vocabulary import Vocabulary
 from doomformer.text import plural
 
@@ -31,7 +29,7 @@ Text = str | Sequence[int] | Ints
 """Text for the vocabulary, which puts its start token in front, or token ids as they are."""
 
 
-class Transformer(Patchable):
+class Transformer(GraphNet):
     """One pass takes a token and its position. Position 0 begins a new sequence, and any other
     continues the tokens that were given for the positions before it.
 
@@ -54,28 +52,35 @@ class Transformer(Patchable):
 
     def __init__(
         self,
-        embedding: ArrayLike,
-        positions: ArrayLike,
-        blocks: Sequence[Block],
-        norm: Norm,
-        head: Linear,
+        body: TensorGraph,
         logit_step: float = 1.0,
         vocabulary: Vocabulary | None = None,
         sampling: bool = True,
         seen: ArrayLike = (),
     ) -> None:
-        self.embedding = parts.frozen(embedding, "the embedding", 2, 2**MAX_BITS)
-        self.positions = parts.frozen(positions, "the table of positions", 2, 2**MAX_BITS)
-        """Added to the embedding; all 0 when positions are rotary."""
-        self.blocks, self.norm, self.head = tuple(blocks), norm, head
+        self.body = body
+        """The graph from a token and its position to the logits, as `decoder` builds it."""
         self.logit_step = float(logit_step)
         """One count of a logit, in nats."""
         self.vocabulary, self.sampling = vocabulary, bool(sampling)
         self.seen = integers(seen, "the fingerprints of the training texts")
-        self.tokens: int = len(self.embedding)
-        self.context: int = len(self.positions)
-        self.width: int = self.embedding.shape[1]
-        self._validate()
+        self.tokens, self.context = (body.inputs[name].bounds.hull[1] + 1 for name in ("token", "position"))
+        self.outputs = body.named["logits"].size
+        self.loudest = int(np.ptp(body.named["logits"].bounds.hull)) + 1
+        """The most noise that can matter: with it, the lowest logit beats the highest."""
+        if not 0 < self.logit_step < math.inf:
+            raise InputError(f"logit_step is {self.logit_step}; give a positive number")
+        if vocabulary and not len(vocabulary) == self.tokens == self.outputs:
+            raise InputError(
+                f"the vocabulary has {len(vocabulary)} tokens, and the transformer reads {self.tokens} and chooses among {self.outputs}"
+            )
+
+        graph = body.rewritten(lambda *_: None)
+        graph.layer, bids = "choice", graph.named["logits"]
+        if sampling:
+            bids += graph.add(ir.Input("noise", bids.shape, 0, self.loudest, "noise"))
+        ir.Name("y")(ir.Argmax()(bids))
+        super().__init__(graph)
 
     @classmethod
     def load(cls, name_or_path: PathLike) -> "Transformer":
@@ -101,15 +106,6 @@ class Transformer(Patchable):
         return _fingerprint(text) in self.seen
 
     # Inputs
-
-    @property
-    def input_size(self) -> int:
-        return 2 + self.sampling * self.head.rows
-
-    @property
-    def loudest(self) -> int:
-        """The most noise that can matter: with it, the lowest logit beats the highest."""
-        return self.head.scale.hi - self.head.scale.lo + 1
 
     def encode(self, text: Text) -> Ints:
         """Token ids that fit the context."""
@@ -153,24 +149,11 @@ class Transformer(Patchable):
         return np.asarray(np.maximum(counts - max(counts.max() - self.loudest, 0), 0))
 
     def check(self, x: ArrayLike) -> Ints:
-        rows = super().check(x)
+        rows = Net.check(self, x)
         _check_range(rows[..., 0], "a token", self.tokens - 1)
         _check_range(rows[..., 1], "a position", self.context - 1)
         _check_range(rows[..., 2:], "a noise", self.loudest)
         return rows
-
-    # The reference and the circuit
-
-    def evaluate(self, x: Ints, state: State, edit: reference.Edit | None = None) -> Values:
-        return reference.Reference(self, state, edit)(x)
-
-    def lower(self, circuit: Circuit, edit: lowering.Edit | None = None) -> None:
-        token = circuit.input("token", (), 0, self.tokens - 1)
-        position = circuit.input("position", (), 0, self.context - 1)
-        noise = circuit.input("noise", self.head.rows, 0, self.loudest) if self.sampling else 0
-        logits = lowering.Lowering(self, circuit, token, position, edit).logits()
-        circuit.layer("choice")
-        circuit.name("y", ops.argmax(logits + noise))
 
     def logits(self, text: Text, interventions: Interventions = None) -> Ints:
         """The reference's logits after each token."""
@@ -184,60 +167,23 @@ class Transformer(Patchable):
             losses += list(np.logaddexp.reduce(nats, 1) - nats[np.arange(len(nats)), tokens[1:]])
         return float(np.exp(np.mean(losses)))
 
-    # Interventions
-
-    @property
-    def sites(self) -> Mapping[str, Site]:
-        return sites_of(self)
-
-    @property
-    def passes(self) -> int:
-        return self.context
-
     def rows(self, x: Text) -> Ints:
         return self.inputs(x)
 
-    def position_of(self, rows: Ints) -> Ints:
-        return rows[:, 1]
-
-    # The saved form
-
     def fields(self) -> Mapping[str, Any]:
-        names = "embedding", "positions", "norm", "head", "logit_step", "sampling", "seen"
-        return {name: parts.saved(getattr(self, name)) for name in names} | {
-            "blocks": [parts.saved(block) for block in self.blocks],
+        return {name: getattr(self, name) for name in ("logit_step", "sampling", "seen")} | {
+            "body": saving.saved(self.body),
             "vocabulary": asdict(self.vocabulary) if self.vocabulary else None,
         }
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
-        rebuilt = {
-            "blocks": [parts.restored(block) for block in fields["blocks"]],
-            "norm": parts.restored(fields["norm"]),
-            "head": parts.restored(fields["head"]),
-            "vocabulary": fields["vocabulary"] and Vocabulary(**fields["vocabulary"]),
-        }
-        return cls(**{**fields, **rebuilt})
-
-    def _validate(self) -> None:
-        if self.context > MAX_CONTEXT:
-            raise RangeError(f"a context of {self.context} is too long; keep to {MAX_CONTEXT} positions")
-        if not 0 < self.logit_step < math.inf:
-            raise InputError(f"logit_step is {self.logit_step}; give a positive number")
-        parts.expect("the table of positions", self.positions.shape, (self.context, self.width))
-        parts.expect("the head", self.head.weight.shape, (self.head.rows, self.width))
-        if self.vocabulary:
-            parts.expect("the vocabulary", (len(self.vocabulary),), (self.tokens,))
-            parts.expect("the head", self.head.weight.shape, self.embedding.shape)
-        self.norm.scale.expect(self.width)
-        for block in self.blocks:
-            block.attention.expect(self.width, self.context)
-            if block.mlp:
-                block.mlp.expect(self.width)
+        vocabulary = fields["vocabulary"] and Vocabulary(**fields["vocabulary"])
+        return cls(**{**fields, "body": saving.restored(fields["body"]), "vocabulary": vocabulary})
 
     def __repr__(self) -> str:
-        layers = plural(len(self.blocks), "layer")
-        return f"Transformer({layers}, d={self.width}, {self.context} positions, {self.tokens} tokens)"
+        layers = plural(sum(name.endswith(".p") for name in self.body.named), "layer")
+        return f"Transformer({layers}, d={self.body.named['x0'].size}, {self.context} positions, {self.tokens} tokens)"
 
 
 def _fingerprint(text: str) -> int:

@@ -6,20 +6,13 @@ from typing import Any
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.ir import Rescale
+from doomformer.ir.nonlinear import POINT
+from doomformer.nets.transformer import integers
 from doomformer.nets.transformer.architecture import OPTIONS, Architecture, Bits
+from doomformer.nets.transformer.decoder import Attention, Block, FeedForward, Function, decoder
+from doomformer.nets.transformer.integers import LOGARITHMS, highest
 from doomformer.nets.transformer.model import Transformer
-from doomformer.nets.transformer.parts import (
-    POINT,
-    Attention,
-    Block,
-    FeedForward,
-    Linear,
-    Norm,
-    Rotary,
-    Scale,
-    highest,
-)
-from doomformer.nets.transformer.tables import LARGEST, UNIT_LENGTH
 
 
 def random_architecture(rng: np.random.Generator, most_bits: int = 6, **chosen: Any) -> Architecture:
@@ -64,7 +57,7 @@ class _Maker:
     def transformer(self) -> Transformer:
         shape = self.shape
         positions = self._values(self.bits.residual - 1, shape.context, shape.width)
-        return Transformer(
+        body = decoder(
             embedding=self._values(self.bits.residual, shape.tokens, shape.width),
             positions=positions * (shape.positions == "learned"),
             blocks=[
@@ -72,15 +65,15 @@ class _Maker:
             ],
             norm=self._norm(),
             head=self._linear(shape.tokens, shape.width, self.bits.logits),
-            logit_step=2 / _typical(self.bits.logits),
-            sampling=bool(self.rng.integers(4)),
+            stream=highest(self.bits.residual),
         )
+        return Transformer(body, 2 / _typical(self.bits.logits), sampling=bool(self.rng.integers(4)))
 
     def _attention(self) -> Attention:
         shape, bits = self.shape, self.bits
         kv_width, softmax = shape.groups * shape.head_width, shape.attention == "softmax"
         products = _typical(bits.keys) ** 2 * math.sqrt(shape.head_width)
-        return Attention(
+        return integers.attention(
             norm=self._norm(),
             heads=shape.heads,
             query=self._linear(shape.width, shape.width, bits.keys),
@@ -94,21 +87,22 @@ class _Maker:
             residual=self._residual(),
             octave=2 ** int(self.rng.integers(min(bits.scores - 1, 7))),
             pattern_bits=bits.pattern,
+            context=shape.context,
             rotary=self._rotary(kv_width) if shape.positions == "rotary" else None,
         )
 
-    def _rotary(self, kv_width: int) -> Rotary:
+    def _rotary(self, kv_width: int) -> tuple[Ints, Ints, Rescale, Rescale]:
         shape, bits = self.shape, self.bits.keys
         cos, sin = self._values(bits, 2, shape.context, shape.head_width // 2)
         query, key = (self._scale(rows, 1.4 * _typical(bits) ** 2, bits) for rows in (shape.width, kv_width))
-        return Rotary(cos, sin, query, key)
+        return cos, sin, query, key
 
     def _mlp(self) -> FeedForward:
         shape, bits = self.shape, self.bits.activations
         up = self._linear(shape.hidden, shape.width, bits)
-        levels = np.arange(up.scale.lo, up.scale.hi + 1)
-        smooth = np.rint(levels / (1 + np.exp(-4 * levels / up.scale.hi))).astype(np.int64)
-        return FeedForward(
+        levels = np.arange(-highest(bits), highest(bits) + 1)
+        smooth = np.rint(levels / (1 + np.exp(-4 * levels / highest(bits)))).astype(np.int64)
+        return integers.feed_forward(
             norm=self._norm(),
             up=up,
             activation=levels.clip(0) if shape.mlp in ("relu", "reglu") else smooth,
@@ -118,27 +112,29 @@ class _Maker:
             product=self._scale(shape.hidden, _typical(bits) ** 2, bits) if shape.gated else None,
         )
 
-    def _norm(self) -> Norm:
+    def _norm(self) -> Function:
         kind, width, stream = self.shape.norm, self.shape.width, _typical(self.bits.residual)
         scale = self._scale(
-            width, stream if kind == "none" else UNIT_LENGTH / width**0.5, self.bits.activations
+            width, stream if kind == "none" else LOGARITHMS.unit_length / width**0.5, self.bits.activations
         )
-        shift = int(width * stream**2 // LARGEST).bit_length() + int(self.rng.integers(3))
-        return Norm(kind, scale, shift, epsilon=int(self.rng.integers(3)))
+        shift = int(width * stream**2 // LOGARITHMS.largest).bit_length() + int(self.rng.integers(3))
+        return integers.norm(kind, scale, shift, epsilon=int(self.rng.integers(3)))
 
-    def _residual(self) -> Scale:
+    def _residual(self) -> Rescale:
         return self._scale(self.shape.width, 1.4 * _typical(self.bits.residual), self.bits.residual)
 
-    def _linear(self, rows: int, columns: int, bits: int) -> Linear:
+    def _linear(self, rows: int, columns: int, bits: int) -> Function:
         sums = _typical(self.bits.weights) * _typical(self.bits.activations) * math.sqrt(columns)
         bias = np.rint(self.rng.normal(0, sums / 3, rows)).astype(np.int64)
-        return Linear(self._values(self.bits.weights, rows, columns), bias, self._scale(rows, sums, bits))
+        return integers.linear(
+            self._values(self.bits.weights, rows, columns), bias, self._scale(rows, sums, bits)
+        )
 
-    def _scale(self, rows: int, sums: float, bits: int, signed: bool = True) -> Scale:
+    def _scale(self, rows: int, sums: float, bits: int, signed: bool = True) -> Rescale:
         shift = int(sums // 2000).bit_length() + int(self.rng.integers(2) if sums > 2**bits else 0)
         ratios = self.rng.uniform(0.7, 1.4, rows) * highest(bits, signed) / 2 / sums
         offset = np.rint(self.rng.normal(0, sums / 4, rows) * self.rng.integers(2)).astype(np.int64)
-        return Scale(np.ceil(ratios * 2 ** (POINT + shift)).astype(np.int64), bits, signed, shift, offset)
+        return integers.scale(bits, signed, np.ceil(ratios * 2 ** (POINT + shift)), shift, offset)
 
     def _values(self, bits: int, *shape: int) -> Ints:
         return self.rng.integers(-highest(bits, True), highest(bits, True) + 1, shape)

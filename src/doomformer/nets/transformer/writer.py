@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from doomformer.arrays import Ints, whole
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.errors import InputError
+from doomformer.lowering import lower
+from doomformer.lowering.matrices import as_signal
 from doomformer.nets.net import Net, State, Values, check_range
-from doomformer.nets.transformer.gadgets import lookup
-from doomformer.nets.transformer.lowering import Lowering
 from doomformer.nets.transformer.model import Transformer
 
 WHEELS = np.array([23, 29, 31, 37])
@@ -71,10 +71,10 @@ class Writer(Net):
         token = circuit.register("last", (), 0, net.tokens - 1, start)
         position = circuit.name("position", circuit.register("position", (), 0, net.context - 1))
         running = circuit.name("running", circuit.register("running", (), 0, 1, 1))
-        logits = Lowering(net, circuit, token, position).logits()
+        logits = as_signal(lower(net.body, circuit, {"token": token, "position": position})["logits"])
 
         circuit.layer("choice")
-        bids = logits + self._gumbel(circuit) + lookup(self._dictation, position)
+        bids = logits + self._gumbel(circuit) + _lookup(self._dictation, position)
         chosen = circuit.name("y", ops.argmax(bids))
         choice = circuit.name("token", (chosen @ np.arange(net.tokens)).assume(0, net.tokens - 1))
         goes_on = ops.at_least(
@@ -89,7 +89,7 @@ class Writer(Net):
             return circuit.constant(0)
         wheels = circuit.register("wheels", WHEELS.size, 0, WHEELS - 1)
         circuit.assign("wheels", ops.table(wheels + 1, np.remainder, WHEELS))
-        level = ops.stack([lookup(spokes, wheels[at]) for at, spokes in enumerate(self._spokes)]).sum(0)
+        level = ops.stack([_lookup(spokes, wheels[at]) for at, spokes in enumerate(self._spokes)]).sum(0)
         return ops.table(level, lambda levels: self._noise[levels % QUANTILES])
 
     def fields(self) -> Mapping[str, Any]:
@@ -102,3 +102,7 @@ class Writer(Net):
 
     def __repr__(self) -> str:
         return f"Writer({self.net!r})"
+
+
+def _lookup(rows: Ints, index: Signal) -> Signal:
+    return ops.table(index, lambda at, column: rows[at, column], np.arange(rows.shape[1]))

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from doomformer.arrays import Ints
-from doomformer.nets.convolution import Conv, Conv1d, Conv2d, MaxPool
+from doomformer.ir import Shape
 from doomformer.nets.graph import Graph
-from doomformer.nets.layers import Dense, Largest, Layer, Shape, Staircase
-from doomformer.nets.scan import Scan
+from doomformer.nets.layers import Conv, Conv1d, Conv2d, Dense, Largest, Layer, MaxPool, Scan, Staircase
 from doomformer.verify.fuzz.dice import Dice
 
 

@@ -3,16 +3,16 @@
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.mlp import random_mlp
 from doomformer.nets.patching.gates import Opening
 from doomformer.nets.patching.patched import Patched
-from doomformer.nets.patching.sites import Patchable
 from doomformer.nets.transformer import random_inputs, random_transformer
 from doomformer.verify.fuzz.dice import Dice
 
 
 def draw(dice: Dice, passes: int) -> tuple[Patched, Ints]:
-    net: Patchable
+    net: GraphNet
     if dice.number(0, 3) == 3:
         net = random_transformer(dice.rng, 3, layers=1, width=2, heads=1, context=2, tokens=3, hidden=2)
         x = random_inputs(net, dice.rng, passes)

@@ -1,0 +1,109 @@
+"""`df.convert`: finds out what kind of model it was given."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from doomformer.arrays import whole
+from doomformer.errors import InputError
+from doomformer.extras import require
+from doomformer.frontends.language import is_language_model
+from doomformer.nets.columns import Names, by_name, column_names
+from doomformer.nets.converted import Converted
+from doomformer.nets.samples import floats
+from doomformer.quantize.calibration import Calibration
+from doomformer.quantize.goals import TOLERANCE
+from doomformer.quantize.language import convert_language_model
+
+MAX_LEVELS = 2_000
+
+
+class Source(NamedTuple):
+    description: str
+    accepts: Callable[[Any], bool]
+    convert: Callable[..., Any]
+    """Takes the model, the calibration data and the options."""
+
+
+def _instance(module: str, name: str) -> Callable[[Any], bool]:
+    """Whoever holds such a model has imported its library, so this imports nothing."""
+    return lambda model: module in sys.modules and isinstance(model, getattr(sys.modules[module], name))
+
+
+def _is_onnx(model: Any) -> bool:
+    named = isinstance(model, str | PathLike) and Path(model).suffix.lower() == ".onnx"
+    return named or _instance("onnx", "ModelProto")(model)
+
+
+def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
+    def convert(
+        model: Any,
+        calib_x: Any,
+        task: str = "auto",
+        output: int | str | None = None,
+        levels: int | None = None,
+        calibrate: str = "mse",
+        tolerance: float = TOLERANCE,
+    ) -> Converted:
+        for module in needs:
+            require(module, needs[0])
+        if calibrate not in ("mse", "max"):
+            raise InputError(f"calibrate is {calibrate!r}; choose 'mse' or 'max'")
+        if not (isinstance(tolerance, int | float) and 0 < tolerance < 1):
+            raise InputError(f"tolerance is {tolerance!r}; give a share between 0 and 1, such as {TOLERANCE}")
+        levels = None if levels is None else whole(levels, "levels", 1, MAX_LEVELS)
+        reader, what = import_module(f"doomformer.frontends.{front_end}"), "the calibration data"
+        names = reader.feature_names(model) if hasattr(reader, "feature_names") else ()
+        x = floats([] if calib_x is None else by_name(calib_x, names, what), what)
+        if x.ndim < 2 or len(x) < 2 or not x.size:
+            raise InputError(
+                f"the calibration data has shape {x.shape}; give a few hundred typical inputs, one a row"
+            )
+        calibration = Calibration(
+            reader.read(model, x, output), x.reshape(len(x), -1), task, tolerance, bool(levels)
+        )
+        if levels:
+            net = calibration.by_hand(levels, calibrate == "mse")
+        else:
+            calibration.check_breadth()
+            net = calibration.smallest()
+        net.feature_names = names or _distinct(column_names(calib_x))
+        return net
+
+    return convert
+
+
+def _distinct(columns: Names) -> Names:
+    """A model that has no feature names gets those of its calibration data, if they tell all apart."""
+    return columns if all(columns) and len(set(columns)) == len(columns) else ()
+
+
+SOURCES = [
+    Source("a llama2.c .bin or a Hugging Face model", is_language_model, convert_language_model),
+    Source("an .onnx file", _is_onnx, _traced("from_onnx", "onnx", "onnxruntime")),
+    Source("a torch.nn.Module", _instance("torch.nn", "Module"), _traced("from_torch")),
+    Source(
+        "a fitted scikit-learn model", _instance("sklearn.base", "BaseEstimator"), _traced("from_sklearn")
+    ),
+]
+"""The first that accepts a model converts it."""
+
+
+def convert(model: Any, calib_x: Any = None, **options: Any) -> Any:
+    """The smallest integer net that behaves as the float model does on inputs like `calib_x`.
+
+    At least 99 % of a classifier's decisions agree, and a regression is within 1 % of each output's range.
+    `task` ("classify" or "regress") says which is meant, and `output` picks one of several outputs.
+    `levels`, with `calibrate` ("mse" or "max"), sets every activation's levels by hand and promises nothing.
+
+    A language model becomes a `Transformer`. Its `calib_x` is rows of token ids, or None for text that it
+    writes itself, and its options are `tokenizer`, `context` and `bits`.
+    """
+    for source in SOURCES:
+        if source.accepts(model):
+            return source.convert(model, calib_x, **options)
+    what = model if isinstance(model, str | PathLike) else f"a {type(model).__name__}"
+    raise InputError(f"cannot convert {what}; give {' or '.join(source.description for source in SOURCES)}")

@@ -1,1 +1,0 @@
-"""Float models to integer nets."""

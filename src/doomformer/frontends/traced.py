@@ -1,0 +1,36 @@
+"""What a front end hands to the quantiser."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from doomformer.arrays import Floats
+from doomformer.errors import InputError
+from doomformer.ir import Node
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A sample is the graph's ports, flat and end to end."""
+
+    output: Node
+    """In a float graph. A softmax that ends it, or the `numpy.log` of one, is left to `decode`."""
+    input_shape: tuple[int, ...]
+    """Of one sample, as the user has it."""
+    output_shape: tuple[int, ...]
+    run: Callable[[Floats], Any]
+    """The source model itself, on flat samples."""
+    task: str | None = None
+    """If the model says so."""
+    rounds: bool = False
+    """Whether the model is quantised, so that two faithful runs of it may differ by a level."""
+
+
+def chosen_output(names: Sequence[Key], output: int | str | None) -> Key:
+    """By name or position. A model with one output needs no choice."""
+    for position, name in enumerate(names):
+        if output in (name, position, str(position)) or (output is None and len(names) == 1):
+            return name
+    raise InputError(f"the model's outputs are {list(names)}; choose one with output= (or --output-name)")

@@ -1,0 +1,1 @@
+"""From a float tensor graph to an integer one."""
