@@ -15,7 +15,7 @@ def divide(signal: Signal, divisor: int, span: int = LANE) -> tuple[Signal, Sign
     signal = cheapest(signal)
     if parted := _parted(signal, divisor):
         quotient, remainder = parted
-    elif fits(signal, span):
+    elif fits(signal, span) and not _has_few_steps(signal, divisor):
         quotient = tabulate(signal, lambda values, _: values // divisor)
         remainder = cheapest(signal) - quotient * divisor
     else:
@@ -26,6 +26,13 @@ def divide(signal: Signal, divisor: int, span: int = LANE) -> tuple[Signal, Sign
             carry, remainder = divide(hold(rests).sum(-1), divisor)
             quotient += carry
     return quotient.assume(signal.lo // divisor, signal.hi // divisor), remainder.assume(0, divisor - 1)
+
+
+def _has_few_steps(signal: Signal, divisor: int) -> bool:
+    """Then it is cheaper to divide its weights than to give a step to each quotient."""
+    _, taps, _ = signal.terms()
+    quotients, steps = (signal.hi - signal.lo).sum() // divisor, signal.wiring.taps["count"][taps].sum()
+    return bool(divisor <= MAX_DIVISOR and quotients > 3 * steps + 4 * taps.size + 50 * signal.size)
 
 
 def _parted(signal: Signal, divisor: int) -> tuple[Signal, Signal] | None:

@@ -65,14 +65,13 @@ class Norm(Operator):
 class Softmax(Operator):
     """Over the last axis. A second argument, of integers, is 1 where a score is masked, and broadcasts."""
 
+    broadcasts = True
+
     def shape(self, *args: Shape) -> Shape:
         return broadcast(*args)
 
     def evaluate(self, *args: Array) -> Array:
-        return np.asarray(special.softmax(self.masked(*args), -1))
-
-    def masked(self, scores: Array, mask: Array | None = None) -> Array:
-        return scores if mask is None else np.where(mask, -np.inf, scores)
+        return np.asarray(special.softmax(np.where(args[1], -np.inf, args[0]) if args[1:] else args[0], -1))
 
 
 def rounded(x: Node, step: ArrayLike, lo: ArrayLike, hi: ArrayLike) -> Node:

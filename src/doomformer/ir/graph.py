@@ -43,6 +43,8 @@ class Operator(ABC):
 
     elementwise: ClassVar[bool] = False
     """Then its arguments and its parameters broadcast."""
+    broadcasts: ClassVar[bool] = False
+    """Whether its arguments do, although it is not elementwise."""
 
     def __post_init__(self) -> None:
         freeze(list(vars(self).values()))
@@ -181,8 +183,9 @@ class TensorGraph:
         self._program: list[tuple[Node, list[Node]]] = []
 
     def add(self, op: Operator, *args: Node) -> Node:
-        if op.elementwise:  # a batch's axis must meet a batch's axis
-            rank = len(op.shape(*(arg.shape for arg in args)))
+        if op.elementwise or op.broadcasts:  # a batch's axis must meet a batch's axis
+            shapes = [arg.shape for arg in args]
+            rank = len(op.shape(*shapes)) if op.elementwise else max(map(len, shapes))
             args = tuple(arg.reshape(*[1] * (rank - len(arg.shape)), *arg.shape) for arg in args)
         shape = tuple(map(int, op.shape(*(arg.shape for arg in args))))
         check_elements(math.prod(shape))

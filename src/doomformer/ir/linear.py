@@ -57,7 +57,10 @@ class WeightedSum(Operator):
     def cost(self, node: Node) -> Cost:
         (x,), weights = node.args, self.nonzero * self.positions(node)
         read = reading(x.levels, weights / x.size) * x.size
-        return read + holding(node.span * self.divisor, read.steps / node.size) * node.size
+        each = holding(node.span * self.divisor, read.steps / node.size)
+        if self.divisor > 1:
+            each += Cost(dolls=2, steps=min(node.span, 3 * read.steps / node.size), counts=node.span)
+        return read + each * node.size
 
     def cost_on_conveyors(self, node: Node) -> Cost:
         """A floor for each input, with a line for each weight that it has, and a belt for each output."""
@@ -252,11 +255,8 @@ class Multiply(Operator):
 class Dot(Operator):
     """The sum of products over the last axis. The other axes broadcast."""
 
+    broadcasts = True
     holds_its_result = True
-
-    def __call__(self, *args: Node) -> Node:
-        rank = max(len(arg.shape) for arg in args)
-        return super().__call__(*(arg.reshape(*[1] * (rank - len(arg.shape)), *arg.shape) for arg in args))
 
     def shape(self, *args: Shape) -> Shape:
         if len(args[0]) != len(args[1]) or args[0][-1:] != args[1][-1:]:

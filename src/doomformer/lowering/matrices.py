@@ -14,6 +14,8 @@ from doomformer.ir.linear import WeightedSum
 
 SMALL = 150_000
 """A net whose matrices all take fewer steps stays on lines, and so takes one tic."""
+_DIVIDED = 64
+"""A sum that is divided counts this many times as large, since a belt divides for nothing."""
 _GAIN = 2.5
 """Conveyors cost time even when nothing changes, so they must take this many times less memory."""
 
@@ -26,9 +28,9 @@ def conveyed_nodes(graph: TensorGraph, weights: Weights) -> set[Node]:
             continue
         if weights == "conveyors":
             on_lines[node] = np.inf
-        elif node.args[0].levels > 1 and (steps := op.cost(node).weight) > SMALL / 16:
+        elif node.args[0].levels > 1 and (steps := op.cost(node).weight * (1 if op.divisor == 1 else _DIVIDED)) > SMALL / 16:
             within_limits = node.args[0].span <= MAX_HEIGHT and node.span * op.divisor <= MAX_SPAN
-            if within_limits and steps > _GAIN * op.cost_on_conveyors(node).weight:
+            if within_limits and op.cost(node).weight > _GAIN * op.cost_on_conveyors(node).weight:
                 on_lines[node] = steps
     return set(on_lines) if max(on_lines.values(), default=0) > SMALL else set()
 

@@ -59,7 +59,7 @@ def convert_language_model(
 
     def quantized(widths: dict[str, int]) -> Transformer:
         return transformer(
-            statistics, Precision(**widths, room=0, guarded=False, snapped=large), model.vocabulary
+            statistics, Precision(**widths, room=0, guarded=False, least_squares=not large, snapped=large), model.vocabulary
         )
 
     if bits is not None:
@@ -77,7 +77,7 @@ def convert_language_model(
 
 def observed(graph: TensorGraph, tokens: Ints) -> Statistics:
     """Of a float decoder, on a row of tokens for each text."""
-    statistics, state = Statistics(graph), State()
+    statistics, state = Statistics(graph, keep_samples=1 / tokens.shape[1]), State()
     for at in progress(range(tokens.shape[1]), "calibrating"):
         statistics.see(at_position(tokens, at), state)
     statistics.check_finite()

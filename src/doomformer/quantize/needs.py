@@ -66,7 +66,7 @@ def need_of(reader: Node, arg: Node, precision: Precision, readers: Readers) -> 
             rotates = any(
                 isinstance(later.op, ir.Dot) for later, _, _ in consumers(reader, reader.places, readers)
             )
-            return Need((rank - 1,), precision.keys + rotates, aligned=True)
+            return Need((rank - 1,), precision.keys + 2 * rotates, aligned=True)
     return None
 
 

@@ -77,8 +77,8 @@ class Quantizer:
             return False
         if isinstance(readers[0].op, ir.Name):
             return readers[0] is self._last or (form.terms == 1 and bool(form.pending))
-        if isinstance(readers[0].op, ir.Reshape):  # such as a batch's axis
-            return bool(form.pending) and readers[0].shape[-len(node.shape) :] == node.shape
+        if isinstance(readers[0].op, ir.Reshape):  # a matrix can only get axes in front, such as a batch's
+            return bool(form.plain or (form.pending and readers[0].shape[-len(node.shape) :] == node.shape))
         return isinstance(readers[0].op, ir.Affine | ir.Clip | ir.Pointwise | ir.Softmax)
 
     def _settled(self, node: Node) -> bool:

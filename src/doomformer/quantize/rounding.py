@@ -20,7 +20,7 @@ from doomformer.quantize.weights import Matrix
 FAR = 2.0**40
 """Counts that stand for no limit."""
 WIDEST_SITE = 8191
-_CLIPS = np.array([1.0, 0.8, 0.62, 0.47, 0.35, 0.25])
+_CLIPS = np.geomspace(1, 0.25, 12)
 _FINER = 4
 """Terms that are rounded one by one count in so many parts of their sum's step."""
 
@@ -48,7 +48,9 @@ def grid_for(lo: Floats, hi: Floats, seen: Range, groups: Groups, precision: Pre
     signed = bool(np.any(lo < 0))
     if precision.levels:
         top = precision.levels * (1 + bool(np.any((-lo > hi / 4) & (hi > -lo / 4))))
-        lo, hi = _clipped(lo, hi, top, seen, groups) if precision.least_squares else (lo, hi)
+    if precision.least_squares:
+        lo, hi = (-np.maximum(-lo, hi), np.maximum(-lo, hi)) if aligned and signed else (lo, hi)
+        lo, hi = _clipped(lo, hi, top, seen, groups, aligned)
     if not aligned:
         return Grid(lo, (hi - lo) / top, 0, top)
     top = max(top // 2, 1) if signed else top
@@ -57,7 +59,7 @@ def grid_for(lo: Floats, hi: Floats, seen: Range, groups: Groups, precision: Pre
     return Grid(np.zeros(()), step, -top * signed, top)
 
 
-def _clipped(lo: Floats, hi: Floats, top: int, seen: Range, groups: Groups) -> tuple[Floats, Floats]:
+def _clipped(lo: Floats, hi: Floats, top: int, seen: Range, groups: Groups, aligned: bool) -> tuple[Floats, Floats]:
     """The range with the least squared error. An end at which values pile up, as at a ReLU's 0, stays."""
     labels = np.broadcast_to(groups.labels, seen.lo.shape).ravel()
 
@@ -67,6 +69,7 @@ def _clipped(lo: Floats, hi: Floats, top: int, seen: Range, groups: Groups) -> t
     centre = np.where(
         mean(seen.sample <= lo) > 0.05, lo, np.where(mean(seen.sample >= hi) > 0.05, hi, mean(seen.sample))
     )
+    centre *= not aligned
     ends = np.array([(centre + (lo - centre) * clip, centre + (hi - centre) * clip) for clip in _CLIPS])
     errors = [
         mean((np.rint((seen.sample - a) / (b - a) * top).clip(0, top) * (b - a) / top + a - seen.sample) ** 2)
@@ -209,7 +212,7 @@ class Rounding:
         graph.layer = term.node.layer
         if isinstance(term.source, Matrix):
             seen = self.statistics.range(term.node)
-            positions = tuple(axis for axis, length in enumerate(term.channels) if length == 1)
+            positions = tuple(axis for axis in range(-seen.lo.ndim, 0) if term.channels[axis] == 1)
             spread = (seen.hi.max(positions, keepdims=True) - seen.lo.min(positions, keepdims=True)) * np.abs(
                 ratio
             )

@@ -24,9 +24,9 @@ class Range:
         self.lo, self.hi = np.full(shape, np.inf), np.full(shape, -np.inf)
         self.quietest, self.loudest = np.inf, 0.0
         """The root mean squares over the last axis."""
-        self.sample: Floats = np.empty((0, *shape))
+        self.sample: Floats = np.empty((0, *shape), np.float32)
 
-    def see(self, values: Array, keep: bool) -> None:
+    def see(self, values: Array, keep: float) -> None:
         self.lo, self.hi = np.minimum(self.lo, values.min(0)), np.maximum(self.hi, values.max(0))
         if values.ndim > 1:
             loudness = np.sqrt(np.einsum("...i,...i", values, values) / values.shape[-1])
@@ -34,14 +34,15 @@ class Range:
                 min(self.quietest, loudness.min()),
                 max(self.loudest, loudness.max()),
             )
-        if keep and (room := (_KEPT - self.sample.size) // self.lo.size + (not self.sample.size)) > 0:
-            self.sample = np.concatenate([self.sample, values[:room]])
+        if keep and self.sample.size < _KEPT:
+            self.sample = np.concatenate([self.sample, values[: max(int(keep * _KEPT) // self.lo.size, 1)]])
 
 
 class Statistics:
     """Layers called "cell@0", "cell@1", ... are steps of one loop. Their nodes share statistics, and so weights."""
 
-    def __init__(self, graph: TensorGraph, keep_samples: bool = False) -> None:
+    def __init__(self, graph: TensorGraph, keep_samples: float = 0) -> None:
+        """`keep_samples` is the share of a node's sample that each batch gives, if one is to be kept."""
         self.graph, self._keep_samples = graph, keep_samples
         self.keys: dict[Node, Hashable] = {}
         seen: Counter[Hashable] = Counter()
@@ -73,7 +74,7 @@ class Statistics:
             if typical or np.isfinite(values).all():
                 self._ranges[key].see(
                     values.astype(np.result_type(values, np.float32), copy=False),
-                    self._keep_samples and typical,
+                    self._keep_samples * typical * (not isinstance(op, ir.Cache)),
                 )
             if typical and isinstance(op, WeightedSum) and not node.integers:
                 rows = op.patches(args[0]) if isinstance(op, ir.Conv) else args[0][None]

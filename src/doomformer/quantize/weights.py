@@ -36,7 +36,9 @@ class Matrix:
         self._x, self.node_read = x, x.node
         self._steps = self._columns(self._by_channel(x, x.step))
         self._spans = self._columns(self._by_channel(x, x.node.bounds.hi - x.node.bounds.lo))
-        self._zeros = self._columns(self._by_channel(x, x.zero))
+        least = self._columns(self._by_channel(x, x.node.bounds.lo))
+        self._zeros = self._columns(self._by_channel(x, x.zero)) + self._steps * least * (self._spans == 0)
+        """A column that never changes gets no weights, so this has all of its value."""
         self.units = b"".join(own.tobytes() for own in (self._steps, self._spans, self._zeros))
         """Equal for matrices that read the same kind of counts."""
         rest = x.zero - self._by_channel(x, x.zero)
@@ -72,10 +74,8 @@ class Matrix:
             rest = np.abs(weights - np.rint(weights / unit) * unit)
             if np.all(exact := rest < 1e-4 * most):
                 whole = np.rint(weights / unit)
-                constant = self._floats * self._steps * (self._spans == 0)
-                lo = self._columns(self._by_channel(self._x, self._x.node.bounds.lo))
                 zero = (
-                    self._rows(self._floats @ self._zeros.mT + constant @ lo.mT) + self._op.bias + self.offset
+                    self._rows(self._floats @ self._zeros.mT) + self._op.bias + self.offset
                 )
                 fitted = (weights * whole).sum(-1) / np.maximum((whole * whole).sum(-1), 1)
                 step = self._rows(np.where(fitted, fitted, 1))
@@ -104,8 +104,7 @@ class Matrix:
         # The bias makes up for what the weights' errors do on average.
         means = ((moments.mean - self._zeros) / steps * live).astype(np.float32)
         weights -= whole
-        constant = np.where(live, self._zeros, moments.mean)
-        bias = self._rows(self._floats @ constant.mT * ratio + weights @ means.mT / divisor)
+        bias = self._rows(self._floats @ self._zeros.mT * ratio + weights @ means.mT / divisor)
         bias = (bias + self._op.bias * self._rows(ratio) + self._rows(self._per_row(offset)) + 0.5) * divisor
         return self._integer(whole, np.floor(bias).astype(np.int64), divisor)
 

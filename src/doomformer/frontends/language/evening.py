@@ -56,12 +56,12 @@ def _turned(model: FloatModel) -> FloatModel:
 def _balanced(layer: Layer, q: Floats, k: Floats, v: Floats, rotary: bool) -> Layer:
     """Keys and values lose their means, and each unit is as large in the keys as in the queries.
 
-    The arrays are (sample, head, unit). A rotation mixes a pair of units, and turns their mean.
+    The arrays are (sample, head, unit). A rotation mixes a pair of units.
     """
     groups, width = k.shape[1:]
-    key_mean, value_mean = k.mean(0) * (not rotary), v.mean(0)
-    queries = np.abs(q).max(0).reshape(groups, -1, width).max(1)
-    keys = np.abs(k - key_mean).max(0)
+    key_mean, value_mean = k.mean(0), v.mean(0)
+    queries = _size(q).reshape(groups, -1, width).max(1)
+    keys = _size(k - key_mean)
     if rotary:
         queries, keys = (own.reshape(groups, -1, 2).max(-1).repeat(2, 1) for own in (queries, keys))
     ratio = np.sqrt((queries + 1e-6) / (keys + 1e-6))
@@ -69,13 +69,18 @@ def _balanced(layer: Layer, q: Floats, k: Floats, v: Floats, rotary: bool) -> La
     def for_heads(values: Floats) -> Floats:
         return values.repeat(q.shape[1] // groups, 0).ravel()
 
-    def scaled(dense: Dense, factor: Floats, less: Floats | float = 0) -> Dense:
-        return Dense.of(dense.weight * factor[:, None], (dense.bias - less) * factor)
+    def scaled(dense: Dense, factor: Floats) -> Dense:
+        return Dense.of(dense.weight * factor[:, None], dense.bias * factor)
 
     return replace(
         layer,
         query=scaled(layer.query, 1 / for_heads(ratio)),
-        key=scaled(layer.key, ratio.ravel(), key_mean.ravel()),
+        key=scaled(layer.key, ratio.ravel()),
+        key_centre=(key_mean * ratio).ravel(),
         value=Dense(layer.value.weight, layer.value.bias - value_mean.ravel()),
         out=layer.out.after(1, for_heads(value_mean)),
     )
+
+
+def _size(values: Floats) -> Floats:
+    return np.asarray(np.quantile(np.abs(values), 0.995, axis=0))

@@ -48,6 +48,8 @@ class Layer:
     up: Dense
     down: Dense
     gated: Dense | None = None
+    key_centre: Floats | float = 0.0
+    """Taken from the keys after any rotation, which a softmax does not see."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +71,11 @@ class FloatModel:
     def graph(self, context: int) -> TensorGraph:
         norm, heads = ir.Norm(self.norm == "layer", self.epsilon), self.heads
 
-        def turned(dense: Dense) -> Callable[[Node, Node], Node]:
+        def turned(dense: Dense, less: Floats | float = 0.0) -> Callable[[Node, Node], Node]:
             if self.frequencies is None:
-                return lambda x, _: dense(x)
+                return lambda x, _: dense(x) - np.float32(less)
             angles = (np.arange(context)[:, None] * self.frequencies).astype(np.float32)
-            return lambda x, position: rotate(dense(x), np.cos(angles), np.sin(angles), position)
+            return lambda x, position: rotate(dense(x), np.cos(angles), np.sin(angles), position) - np.float32(less)
 
         def block(layer: Layer) -> Block:
             def hidden(x: Node) -> Node:
@@ -84,7 +86,7 @@ class FloatModel:
                 return ir.Softmax()(products * np.float32((len(layer.query.bias) // heads) ** -0.5), ahead)
 
             attention = Attention(
-                norm, heads, turned(layer.query), turned(layer.key), layer.value, pattern, layer.out
+                norm, heads, turned(layer.query), turned(layer.key, layer.key_centre), layer.value, pattern, layer.out
             )
             return Block(attention, FeedForward(norm, hidden, layer.down))
 
