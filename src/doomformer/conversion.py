@@ -7,13 +7,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from doomformer.arrays import whole
 from doomformer.errors import InputError
 from doomformer.extras import require
 from doomformer.frontends.language import is_language_model
-from doomformer.nets.columns import Names, by_name, column_names
+from doomformer.frontends.tabular import encoded
+from doomformer.nets.columns import Names, column_names
 from doomformer.nets.converted import Converted
-from doomformer.nets.samples import floats
+from doomformer.nets.encoding import cells, looked_up
+from doomformer.quantize import forests  # noqa: F401  (it adds the rule for trees)
 from doomformer.quantize.calibration import Calibration
 from doomformer.quantize.goals import TOLERANCE
 from doomformer.quantize.language import convert_language_model
@@ -47,6 +51,7 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
         levels: int | None = None,
         calibrate: str = "mse",
         tolerance: float = TOLERANCE,
+        class_names: Any = None,
     ) -> Converted:
         for module in needs:
             require(module, needs[0])
@@ -55,23 +60,26 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
         if not (isinstance(tolerance, int | float) and 0 < tolerance < 1):
             raise InputError(f"tolerance is {tolerance!r}; give a share between 0 and 1, such as {TOLERANCE}")
         levels = None if levels is None else whole(levels, "levels", 1, MAX_LEVELS)
-        reader, what = import_module(f"doomformer.frontends.{front_end}"), "the calibration data"
+        reader = import_module(f"doomformer.frontends.{front_end}")
         names = reader.feature_names(model) if hasattr(reader, "feature_names") else ()
-        x = floats([] if calib_x is None else by_name(calib_x, names, what), what)
+        x = reader.samples(model, calib_x) if hasattr(reader, "samples") else cells(calib_x)
         if x.ndim < 2 or len(x) < 2 or not x.size:
             raise InputError(
                 f"the calibration data has shape {x.shape}; give a few hundred typical inputs, one a row"
             )
-        calibration = Calibration(
-            reader.read(model, x, output), x.reshape(len(x), -1), task, tolerance, bool(levels)
-        )
+        names = names or _distinct(column_names(calib_x))
+        x = x if hasattr(reader, "samples") else looked_up(x, (), names, "the calibration data")
+        traced, rows, encoding = encoded(reader.read(model, x, output), x, names)
+        task = "classify" if task == "auto" and class_names is not None else task
+        calibration = Calibration(traced, rows, task, tolerance, bool(levels))
         if levels:
             net = calibration.by_hand(levels, calibrate == "mse")
         else:
             calibration.check_breadth()
             net = calibration.smallest()
-        net.feature_names = names or _distinct(column_names(calib_x))
-        return net
+        known = traced.class_names if calibration.goal.decides or net.link.classes > 1 else ()
+        classes = np.asarray(known if class_names is None else class_names).ravel().tolist()
+        return net.replaced(feature_names=names, class_names=classes, encoding=encoding)
 
     return convert
 
@@ -85,9 +93,7 @@ SOURCES = [
     Source("a llama2.c .bin or a Hugging Face model", is_language_model, convert_language_model),
     Source("an .onnx file", _is_onnx, _traced("from_onnx", "onnx", "onnxruntime")),
     Source("a torch.nn.Module", _instance("torch.nn", "Module"), _traced("from_torch")),
-    Source(
-        "a fitted scikit-learn model", _instance("sklearn.base", "BaseEstimator"), _traced("from_sklearn")
-    ),
+    Source("a fitted scikit-learn model", _instance("sklearn.base", "BaseEstimator"), _traced("scikit")),
 ]
 """The first that accepts a model converts it."""
 
@@ -97,6 +103,7 @@ def convert(model: Any, calib_x: Any = None, **options: Any) -> Any:
 
     At least 99 % of a classifier's decisions agree, and a regression is within 1 % of each output's range.
     `task` ("classify" or "regress") says which is meant, and `output` picks one of several outputs.
+    `class_names` are for a classifier that has none of its own.
     `levels`, with `calibrate` ("mse" or "max"), sets every activation's levels by hand and promises nothing.
 
     A language model becomes a `Transformer`. Its `calib_x` is rows of token ids, or None for text that it

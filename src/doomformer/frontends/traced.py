@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from doomformer.arrays import Floats
 from doomformer.errors import InputError
 from doomformer.ir import Node
+from doomformer.nets.encoding import Lookup
 
 Key = TypeVar("Key")
 
@@ -26,6 +27,9 @@ class Traced:
     """If the model says so."""
     rounds: bool = False
     """Whether the model is quantised, so that two faithful runs of it may differ by a level."""
+    class_names: Sequence[Any] = ()
+    lookups: Sequence[Lookup] = ()
+    """For a model that reads a table, what each element of the ports is. `run` then takes rows of cells."""
 
 
 def chosen_output(names: Sequence[Key], output: int | str | None) -> Key:

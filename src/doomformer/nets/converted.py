@@ -1,11 +1,12 @@
 """An integer graph that stands for a float model: it knows that model's shapes and units."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import sparse, special
 
 from doomformer import ir
 from doomformer.arrays import Floats, Ints
@@ -13,6 +14,7 @@ from doomformer.errors import InputError, RangeError
 from doomformer.ir import Node, TensorGraph, saving
 from doomformer.ir.unclipped import unclipped
 from doomformer.nets.columns import Names, by_name
+from doomformer.nets.encoding import Encoding, label
 from doomformer.nets.graph import sizes_of
 from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.samples import floats, samples
@@ -49,11 +51,11 @@ class Converted(GraphNet):
     """What `df.convert` gives. `encode` rounds each feature and `decode` rescales; dolls do the rest.
 
     `slack` is how far clipping may move each output, in its units. Without it, `encode` clips unasked.
-    `cut` is where a classifier with one score changes its decision.
+    `cut` is where a classifier with one score changes its decision. An `encoding` comes before the rounding.
     """
 
     kind = "converted"
-    editable = ("origin", "feature_names")
+    editable = ("origin",)
     origin: "Origin | None" = None
     """The float model that it came from. It is not saved."""
 
@@ -66,6 +68,8 @@ class Converted(GraphNet):
         feature_names: Sequence[str] = (),
         slack: ArrayLike | None = None,
         cut: float | None = None,
+        class_names: Sequence[Any] = (),
+        encoding: Encoding | None = None,
     ) -> None:
         super().__init__(graph)
         self.argmax = "scores" in graph.named
@@ -75,20 +79,33 @@ class Converted(GraphNet):
         self.link, self.cut = Link(*link), cut
         self.slack = None if slack is None else floats(slack, "the slack")
         self.feature_names: Names = tuple(map(str, feature_names))
-        if self.feature_names and not len(set(feature_names)) == len(feature_names) == self.input_size:
+        self.class_names, self.encoding = tuple(class_names), encoding
+        if encoding and len(encoding.columns) != self.input_size:
+            raise InputError("the encoding does not suit the inputs; convert the model again")
+        if feature_names and not len(set(feature_names)) == len(feature_names) == np.prod(self.input_shape):
             raise InputError("the feature names do not suit the inputs; convert the model again")
         if self.link.name not in LINKS or self.link.classes < 1 or self.outputs.zero.size % self.link.classes:
             raise InputError(f"{self.link} does not suit the outputs; convert the model again")
         if self.argmax and np.ptp(self.outputs.zero) + np.ptp(self.outputs.step) > 0:
             raise InputError("these outputs each have units of their own; convert with task='classify'")
+        classes = self.link.classes + (cut is not None)
+        if class_names and not len(set(class_names)) == len(class_names) == classes > 1:
+            has = f"{classes} classes" if classes > 1 else "one output, which is no classifier's score"
+            raise InputError(
+                f"there are {len(set(class_names))} distinct class names, but the model has {has}"
+            )
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        return self.features.shape
+        return tuple(self.encoding.shape) if self.encoding else self.features.shape
 
     def samples(self, x: Any, what: str) -> tuple[Floats, bool]:
         """Flat rows of features, and whether it was a single sample. A data frame's go by name."""
-        return samples(by_name(x, self.feature_names, what), self.features.shape, what)
+        names = self.feature_names
+        if self.encoding:
+            return self.encoding.rows(by_name(x, names, what, self.encoding.unused), names, what)
+        x = x.toarray() if sparse.issparse(x) else by_name(x, names, what)
+        return samples(x, self.features.shape, what)
 
     def encode(self, x: ArrayLike, clip: bool = False) -> Ints:
         """A float sample or batch as the net's input.
@@ -109,7 +126,7 @@ class Converted(GraphNet):
             return
         row, at = np.argwhere(wrong)[0].tolist()
         lo, hi = self.features.zero[at] + self.features.step[at] * np.array([self._lo[at], self._hi[at]])
-        feature = repr(self.feature_names[at]) if self.feature_names else at
+        feature = label(self.encoding.columns[at] if self.encoding else at, self.feature_names)
         raise RangeError(
             f"row {row} has {rows[row, at]:g} for feature {feature}, and the net takes "
             f"{'whole numbers from ' * bool(is_flag[at])}{lo:.4g} to {hi:.4g} there; {_REMEDY}"
@@ -123,7 +140,8 @@ class Converted(GraphNet):
                 moved = np.abs(free[self._scores] - self.forward(some, {})[self._scores]) * self.outputs.step
                 for row in np.flatnonzero((moved > slack).any(1)).tolist():
                     raise RangeError(
-                        f"row {first + row} drives {layers[row]} past the room that calibration left; {_REMEDY}"
+                        f"row {first + row} drives {layers[row]} past the room that calibration left; "
+                        + _REMEDY
                     )
 
     def decode(self, y: ArrayLike) -> Floats:
@@ -133,18 +151,36 @@ class Converted(GraphNet):
         floats = rows if self.argmax else self.link(zero + step * rows)
         return floats.reshape(shape if single else (len(rows), *shape))
 
+    def decode_classes(self, y: ArrayLike) -> Any:
+        """The class that the net's output stands for: its name, or its number if the net has no names."""
+        (shape, zero, step), classes = self.outputs, self.link.classes
+        if classes == 1 and self.cut is None:
+            raise InputError("this net's one output is no classifier's score; convert with task='classify'")
+        rows, single = samples(y, zero.shape, "the output")
+        scores = rows if self.argmax else zero + step * rows
+        if self.cut is not None:
+            chosen = (scores[:, 0] > self.cut).astype(np.int64)
+        else:
+            chosen = scores.reshape(len(rows), *shape[:-1] * (zero.size > classes), classes).argmax(-1)
+        names: Any = np.array(self.class_names)[chosen] if self.class_names else chosen
+        return names[0] if single else names
+
     def predict(self, x: ArrayLike, clip: bool = False) -> Floats:
         """What `decode(brain(encode(x)))` gives, worked out by the reference."""
-        y = self._value("y", np.atleast_2d(counts := self.encode(x, clip)))
-        return self.decode(y if counts.ndim == 2 else y[0])
+        return self.decode(self._value("y", self.encode(x, clip)))
+
+    def classify(self, x: ArrayLike, clip: bool = False) -> Any:
+        """What `decode_classes(brain(encode(x)))` gives, worked out by the reference."""
+        return self.decode_classes(self._value("y", self.encode(x, clip)))
 
     def scores(self, x: ArrayLike) -> Floats:
         """A batch's outputs before any softmax or argmax, flat and in the model's units. It clips."""
         return self.outputs.zero + self.outputs.step * self._value(self._scores, self.encode(x, clip=True))
 
     def _value(self, name: str, counts: Ints) -> Ints:
-        parts = [values[name] for values in self.in_parts(counts)]
-        return np.concatenate([np.empty((0, self.outputs.zero.size), np.int64), *parts])
+        parts = [values[name] for values in self.in_parts(np.atleast_2d(counts))]
+        rows = np.concatenate([np.empty((0, self.outputs.zero.size), np.int64), *parts])
+        return rows if counts.ndim == 2 else rows[0]
 
     def quantization_report(self, x: ArrayLike) -> "Report":
         """Each layer's error and size, and the agreement with the float model, on these samples."""
@@ -152,20 +188,29 @@ class Converted(GraphNet):
             raise InputError(
                 "this needs the float model, which a file does not keep; give what df.convert returns"
             )
-        return self.origin.report(self, x)
+        return self.origin.report(
+            self.replaced(encoding=None, feature_names=()), self.samples(x, "the input")[0]
+        )
+
+    def replaced(self, **changes: Any) -> Self:
+        """A copy with other arguments."""
+        net = type(self)(**self._arguments() | changes)
+        net.origin = None if "graph" in changes else self.origin
+        return net
 
     def fields(self) -> Mapping[str, Any]:
-        return self._arguments() | {"graph": saving.saved(self.graph)}
+        return self._arguments() | {
+            "graph": saving.saved(self.graph),
+            "encoding": self.encoding and self.encoding.fields(),
+        }
 
     def _arguments(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("features", "outputs", "link", "feature_names", "slack", "cut")
-        }
+        return {name: getattr(self, name) for name in inspect.signature(Converted).parameters}
 
     @classmethod
     def from_fields(cls, fields: Mapping[str, Any]) -> Self:
-        return cls(**{**fields, "graph": saving.restored(fields["graph"])})
+        encoding = fields.get("encoding") and Encoding.from_fields(fields["encoding"])
+        return cls(**{**fields, "graph": saving.restored(fields["graph"]), "encoding": encoding})
 
     def with_argmax(self) -> Self:
         (_, zero, step), changes = self.outputs, dict[str, Any]()
@@ -192,7 +237,7 @@ class Converted(GraphNet):
             graph.layer = "argmax"
             return ir.Name("y")(ir.Argmax()(scores))
 
-        return type(self)(self.graph.rewritten(choose), **self._arguments() | changes)
+        return self.replaced(graph=self.graph.rewritten(choose), **changes)
 
     def __repr__(self) -> str:
         return f"Converted({sizes_of(self)})"

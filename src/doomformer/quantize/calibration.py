@@ -9,6 +9,7 @@ from doomformer import ir
 from doomformer.arrays import Floats
 from doomformer.errors import InputError
 from doomformer.frontends.traced import Traced
+from doomformer.frontends.trees import Forest
 from doomformer.ir import Node, TensorGraph
 from doomformer.ir.graph import Array
 from doomformer.ir.linear import WeightedSum
@@ -26,6 +27,7 @@ BITS = range(5, 14)
 _WORK = 3e10
 """Multiplications in one trial, which bounds how many rows it takes."""
 _VALUES_AT_ONCE = 1 << 22
+_MOST_PROBED = 4096
 
 
 def precision_of(bits: int) -> Precision:
@@ -43,7 +45,8 @@ class Calibration:
         nodes = self.graph.needed()
         self._at_once = max(_VALUES_AT_ONCE // sum(node.size for node in nodes), 1)
         self.features = {
-            name: Features.of(own.reshape(len(rows), -1)) for name, own in self.by_port(rows).items()
+            name: Features.of(_with_extremes(own.reshape(len(rows), -1)))
+            for name, own in self.by_port(rows).items()
         }
         work = sum(
             30 * node.size
@@ -66,7 +69,7 @@ class Calibration:
             self.statistics.check_finite()
             self.truth = np.concatenate(outputs).astype(float)
             every = Features(*map(np.concatenate, zip(*self.features.values(), strict=True)))
-            if not keep_samples and work * rows.shape[1] < _WORK:
+            if not keep_samples and work * rows.shape[1] < _WORK and rows.shape[1] <= _MOST_PROBED:
                 for part in self.parts(every.probes(rows)):
                     self.statistics.see(self.by_port(part), typical=False)
         _check_trace(traced, rows[:256], link(self.truth[:256]), min(self._at_once, 256))
@@ -74,6 +77,7 @@ class Calibration:
         while isinstance(last.op, ir.Name):
             last = ir.moves.source_of(last.args[0])
         bent = isinstance(last.op, ir.Pointwise | ir.Clip) and not traced.rounds
+        bent |= np.allclose(self.truth.sum(1), 1)  # such as the shares of a forest's votes
         self.goal = Goal.of(
             self.truth, link, bent, traced.task or task if task == "auto" else task, tolerance
         )
@@ -138,6 +142,8 @@ class Calibration:
             BITS[0] if len(self.rows) > 500 or self._at_once > 64 else 8,
             dict[int, tuple[float, Converted]](),
         )
+        if any(isinstance(node.op, Forest) and not node.args[0].integers for node in self.graph.needed()):
+            bits = BITS[-2]  # a few hundred rows say little about how often rounding tips a split
         for _ in progress(BITS, "rounding", endless=True):
             net = self.quantized(precision_of(bits))
             scores = net.scores(self.rows)
@@ -148,7 +154,8 @@ class Calibration:
                     self.goal.shortfall(scores[self.fitted :], self.truth[self.fitted :], self.traced.rounds),
                 )
             tried[bits] = shortfall, net
-            if shortfall <= 1:
+            # A forest's exact ties are no near ones.
+            if shortfall <= 1 or np.all(np.abs(scores - self.truth) < self.goal.slack / 50):
                 return net
             if bits == BITS[-1]:
                 break
@@ -177,6 +184,14 @@ def _float_graph(traced: Traced) -> tuple[TensorGraph, Link]:
     graph.layer = y.layer
     ir.Name("y", "readout")(graph.nodes[y.graph.needed([y]).index(y)])
     return fused(graph), link
+
+
+def _with_extremes(rows: Floats) -> Floats:
+    """Many features that are seldom set, as the words of a text are, may each be as large as any of them."""
+    rare, flags = np.mean(rows != 0, 0) < 0.1, np.isin(rows, (0, 1)).all(0)
+    if rare.sum() < 48 or np.sum(rare & ~flags) <= 0.1 * np.sum(rare & rows.any(0)):
+        return rows
+    return np.vstack([rows, *(np.where(rare, end(rows[:, rare]), rows[0]) for end in (np.min, np.max))])
 
 
 def _chosen(rows: Floats, count: int) -> Floats:
