@@ -4,12 +4,9 @@ The cheap places are after a doll that many read, before one that gathers much w
 These *seams* part the circuit into *stages*, and a stage falls into *clusters* that have no step between
 them, such as one neuron with its bits, or one position's keys with their products and their sum. A heavy
 stage is dealt out to equal tiles, cluster by cluster. Light stages are put together.
-
-Conveyors cut a circuit by themselves, since they take a tic. A large matrix of them gets tiles of its own.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,12 +16,10 @@ from scipy.sparse.csgraph import connected_components
 from doomformer.arrays import Bools, Ints
 from doomformer.circuit.netlist import Netlist, run_starts
 from doomformer.circuit.simulator import independent_runs
-from doomformer.circuit.wiring import CONVEYORS_A_STEP
 
 TILE = 250_000
 """What one tile may weigh, in steps. Games of this size load in seconds and keep their TID chains short."""
 _VERY_LARGE = 48 * TILE
-_LARGER_FOR_CONVEYORS = 3
 _DOLL = 30
 _COUNTS_A_STEP = 12
 """With `_DOLL`, what a doll and its lane weigh: a tile has at most 8,000 dolls and 3 million counts."""
@@ -50,44 +45,7 @@ def slice_count(weight: int, limit: int) -> int:
 
 def assign_tiles(netlist: Netlist, held: Bools, limit: int = TILE) -> Ints:
     """Each doll's tile, which is never before that of a source. It is -1 for dolls that the host holds."""
-    if not netlist.conveyors:
-        return _cut(netlist, held, limit, halve=True)
-    owner, lanes = np.full(netlist.size, -1), _lanes(netlist)
-    weight = weigh(np.bincount(netlist.steps.dst, minlength=netlist.size), 1, lanes)
-    for stage in range(netlist.stage.max() + 1):
-        here = (netlist.stage == stage) & ~held
-        matrices = [matrix for matrix in netlist.conveyors if here[matrix.riders[0]]]
-        conveyors = sum(matrix.weights.nnz for matrix in matrices) // CONVEYORS_A_STEP
-        if conveyors + weight[here].sum() <= limit:
-            owner[here] = owner.max() + 1
-            continue
-        room = 0
-        for matrix in matrices:
-            # Each slice needs all the floors again, so slices are few and large.
-            each = np.diff(matrix.weights.indptr) / CONVEYORS_A_STEP + np.bincount(
-                matrix.belts, weight[matrix.riders]
-            )
-            total = int(each.sum())
-            count = -(-total // (_LARGER_FOR_CONVEYORS * limit))
-            slices = ((np.cumsum(each) - each) * count // (total + 1)).astype(np.int64)
-            owner[matrix.riders] = (
-                owner.max() + (total > room) + np.unique(slices, return_inverse=True)[1][matrix.belts]
-            )
-            room = (limit if total > room else room) - total
-            here[matrix.riders] = False
-        if here.any():
-            part = replace(netlist, steps=netlist.steps.pick(here[netlist.steps.dst]))
-            owner[here] = owner.max() + 1 + _cut(part, ~here, limit, halve=False)[here]
-    return owner
-
-
-def _lanes(netlist: Netlist) -> Ints:
-    return ((netlist.hi - netlist.lo) * netlist.units).astype(np.int64)
-
-
-def _cut(netlist: Netlist, held: Bools, limit: int, halve: bool) -> Ints:
-    """Among steps alone. With `halve`, even a light circuit is cut, since tiles were asked for."""
-    steps, span = netlist.steps, _lanes(netlist)
+    steps, span = netlist.steps, netlist.hi - netlist.lo
     pairs = run_starts(steps.dst, steps.src)
     src, dst = steps.src[pairs], steps.dst[pairs]
     readers = np.bincount(src, minlength=netlist.size)
@@ -95,11 +53,7 @@ def _cut(netlist: Netlist, held: Bools, limit: int, halve: bool) -> Ints:
     # The readers of a value that the host holds share the cost of its copy.
     weight += np.bincount(dst, (held * weigh(0, 1, span) / readers.clip(1))[src], netlist.size)
     weight = weight.round().astype(np.int64) * ~held
-    capacity = min(limit, int(weight.sum()) // 2) if halve else limit
-
-    # Dolls that read one copy of a rider stay together.
-    latest_rider = np.zeros(netlist.size, np.int64)
-    np.maximum.at(latest_rider, dst, src * (netlist.grain[src] > 0))
+    capacity = min(limit, int(weight.sum()) // 2)
 
     src, dst = src[~held[src]], dst[~held[src]]
     runs = [slice(*ends) for ends in pairwise(dst.searchsorted(independent_runs(netlist.size, src, dst)))]
@@ -117,7 +71,6 @@ def _cut(netlist: Netlist, held: Bools, limit: int, halve: bool) -> Ints:
 
     # Clusters that read the same values stand together. One that is still too heavy is cut anywhere.
     latest = np.zeros(netlist.size, np.int64)
-    np.maximum.at(latest, cluster, latest_rider)
     np.maximum.at(latest, cluster[dst[~joined]], src[~joined])
     dolls = np.flatnonzero(~held)
     dolls = dolls[np.lexsort((cluster[dolls], latest[cluster[dolls]], netlist.layer[dolls], -height[dolls]))]

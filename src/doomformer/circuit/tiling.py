@@ -1,181 +1,118 @@
-"""One netlist as several, between which values are only copied.
+"""A computation as several netlists, between which the host only copies values.
 
-Every step lies in the tile of its target, so cutting repeats no line. A source in another tile is an input
-there. Registers are inputs too: a doll works out the next value, and the host copies that back when the tic
-is over. A tile thus has no state of its own, and tiles that are alike can take turns in one game.
-
-A matrix of conveyors that is cut from its readers hands them its riders' places, fractions and all.
+The host keeps a vector of *slots*. A tile reads some and writes others, and has no state of its own, so tiles
+that are alike can take turns in one game.
 """
 
-import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from doomformer.arrays import Bools, Ints
-from doomformer.circuit.cuts import assign_tiles, tile_limit
-from doomformer.circuit.netlist import Conveyors, Netlist, Steps, Value, places_in_runs
-from doomformer.circuit.pipeline import pipeline, stages
+from doomformer.arrays import Ints
+from doomformer.circuit.netlist import Netlist
 from doomformer.circuit.simulator import Simulator
 
-_LONG_LANE = 64
-_SPARSE = 4
-"""A long lane with this many counts to each threshold is not copied: the number of those reached is."""
+Slots = NDArray[np.signedinteger[Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Tile:
+    """Passes of one netlist. Each has a row of `reads` and of `writes`."""
+
     part: int
     """An index into `Tiling.parts`."""
-    reads: Ints
-    """The dolls of the whole circuit that are copied to the part's inputs."""
-    writes: Ints
-    """The dolls of the whole circuit that the part's value "own" holds."""
+    reads: Slots
+    """Those that are copied to the part's inputs."""
+    writes: Slots
+    """Those that get its named values."""
     after: tuple[int, ...]
-    """The earlier tiles that it reads."""
+    """The earlier tasks that it reads."""
+    game: int = 0
+    """Tiles of one part that are to run side by side differ in this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Copies the row of a table that a slot picks, as from an embedding that is too large for lines."""
+
+    table: NDArray[Any]
+    first: int
+    picks: Slots
+    writes: Slots
+    after: tuple[int, ...]
+
+    def apply(self, values: Ints) -> None:
+        values[:, self.writes] = self.table.take(values[:, self.picks] - self.first, 0, mode="clip")
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """Copies a value into the row of a cache that a slot picks."""
+
+    reads: Slots
+    pick: int
+    writes: Slots
+    after: tuple[int, ...]
+
+    def apply(self, values: Ints) -> None:
+        for own in values:
+            own[self.writes[own[self.pick]]] = own[self.reads]
+
+
+Task = Tile | Lookup | Store
 
 
 @dataclass(frozen=True, eq=False)
 class Tiling:
-    tiles: list[Tile]
-    parts: list[Netlist]
-    """The tiles' netlists, each kept once."""
+    ports: Netlist
+    """Says which slots the inputs and named values are, as if those were its dolls."""
+    tasks: list[Task]
+    parts: Sequence[Netlist]
     rest: Ints
-    """The netlist's dolls under their own numbers, then those that cutting added."""
-    inputs: Ints
+    """The slots before the first pass."""
     registers: Ints
     following: Ints
-    """The dolls that work out the registers' next values."""
+    """The slots that are copied to the registers when a tic is over."""
 
+    @property
+    def tiles(self) -> list[Tile]:
+        return [task for task in self.tasks if isinstance(task, Tile)]
 
-def partition(netlist: Netlist, limit: int | None = None) -> Tiling:
-    """Cut a netlist, whose steps lead backwards only into registers, into tiles of about `limit` steps."""
-    netlist, (registers,) = replace(netlist, stage=stages(netlist)), netlist.register.nonzero()
-    following = netlist.size + np.arange(registers.size)
-    whole = _without_feedback(netlist, registers)
-    held = np.isin(np.arange(whole.size), np.append(registers, netlist.input_dolls))
-    whole, owner = _with_short_copies(
-        whole, assign_tiles(whole, held, limit or tile_limit(netlist.steps.size))
-    )
-
-    # What nothing reads still gets a doll, since it may be a named value.
-    unread = held & (np.bincount(whole.steps.src, minlength=whole.size)[: held.size] == 0)
-    for matrix in whole.conveyors:
-        unread[matrix.lifts.src[matrix.lifts.src < held.size]] = False
-    by_tile = np.argsort(owner[whole.steps.dst], kind="stable")
-    bounds = np.searchsorted(owner[whole.steps.dst[by_tile]], np.arange(max(owner.max(), 0) + 2))
-    tiles: list[Tile] = []
-    parts: dict[bytes, tuple[int, Netlist]] = {}
-    for index in range(bounds.size - 1):
-        own = whole.steps.pick(by_tile[bounds[index] : bounds[index + 1]])
-        wanted = np.zeros(whole.size, bool)
-        wanted[own.src] = True
-        every = np.arange(whole.size)
-        matrices = [
-            matrix.renumbered(every, np.where(owner == index, every, -1))
-            for matrix in whole.conveyors
-            if index in owner[matrix.riders]
+    def run(self, task: Task, values: Ints, play: Callable[[Tile, Ints], Iterable[Ints]]) -> None:
+        """On a batch of slots. `play` takes rows of a part's input digits, and gives blocks of its dolls."""
+        if not isinstance(task, Tile):
+            return task.apply(values)
+        part, inputs = self.parts[task.part], values[:, task.reads]
+        blocks = play(task, part.input_digits(inputs.reshape(len(values) * len(task.reads), -1)))
+        named = [
+            np.hstack([value.read(dolls).reshape(len(dolls), -1) for value in part.values.values()])
+            for dolls in blocks
+            if len(dolls)
         ]
-        for matrix in matrices:
-            wanted[matrix.lifts.src] = True
-        wanted[: held.size] |= unread & (index == 0)
-        reads, writes = np.flatnonzero(wanted & (owner != index)), np.flatnonzero(owner == index)
-        part = _part(whole, own, matrices, reads, writes)
-        number, _ = parts.setdefault(_digest(part), (len(parts), part))
-        tiles.append(Tile(number, reads, writes, tuple(np.setdiff1d(owner[reads], [-1]).tolist())))
-    distinct = [part for _, part in parts.values()]
-    return Tiling(tiles, distinct, whole.rest, netlist.input_dolls, registers, following)
+        values[:, task.writes] = np.concatenate(named).reshape(len(values), *task.writes.shape)
+        return None
 
 
-def simulate(tiling: Tiling, input_digits: Iterable[Ints]) -> Iterator[tuple[Ints, list[Ints]]]:
-    """What the tiles mean, in NumPy: after each pass, the dolls of the whole circuit and of each tile."""
+def simulate(
+    tiling: Tiling, input_digits: Iterable[Ints], watch: Callable[[Tile, Ints], object] | None = None
+) -> Iterator[Ints]:
+    """What the tiles mean, in NumPy: the slots after each pass. `watch` sees the dolls of each tile's passes."""
     simulators = [Simulator(part) for part in tiling.parts]
-    values = tiling.rest.copy()
+
+    def play(tile: Tile, rows: Ints) -> list[Ints]:
+        tics = tiling.parts[tile.part].tics
+        dolls = simulators[tile.part].tics(rows.repeat(tics, 0))[tics - 1 :: tics]
+        if watch:
+            watch(tile, dolls)
+        return [dolls]
+
+    values = tiling.rest[None].copy()
     for digits in input_digits:
-        values[tiling.inputs], turns = digits, []
-        for tile in tiling.tiles:
-            turns.append(simulators[tile.part].run(values[tile.reads]))
-            values[tile.writes] = tiling.parts[tile.part].values["own"].read(turns[-1])
-        yield values.copy(), turns
-        values[tiling.registers] = values[tiling.following]
-
-
-def _without_feedback(netlist: Netlist, registers: Ints) -> Netlist:
-    """The steps into each register go to a new doll at the end instead."""
-    if not registers.size:
-        return netlist
-    steps, fed = netlist.steps, np.isin(netlist.steps.dst, registers)
-    back = steps.pick(fed)
-    ahead = back._replace(dst=netlist.size + np.searchsorted(registers, back.dst))
-    extended = netlist.with_dolls(registers, rest=(netlist.rest + netlist.drift())[registers], register=0)
-    return replace(extended, steps=Steps.join([steps.pick(~fed), ahead]))
-
-
-def _with_short_copies(netlist: Netlist, owner: Ints) -> tuple[Netlist, Ints]:
-    """Other tiles read a sum through a doll beside it that counts the thresholds that it has reached.
-
-    That count changes less often than the sum, and its copies need short lanes. Tiles that are alike get
-    none, since those thresholds would tell them apart.
-    """
-    steps, span = netlist.steps, netlist.hi - netlist.lo
-    long: Bools = (
-        (span > _LONG_LANE) & (owner >= 0) & (netlist.grain == 0) & ~_has_twins(netlist, owner)[owner]
-    )
-    rows = np.flatnonzero(long[steps.src] & (owner[steps.src] != owner[steps.dst]))
-    start = np.cumsum(span * long) - span * long - netlist.lo - 1
-    place = start[steps.src[rows]] + steps.threshold[rows]
-    _, first, mark = np.unique(place, return_index=True, return_inverse=True)
-    marks = steps.pick(rows[first])
-    counts = np.bincount(marks.src, minlength=netlist.size)
-    short = (counts > 0) & (counts * _SPARSE <= span)
-    if not short.any():
-        return netlist, owner
-
-    ones = np.ones_like(marks.src)
-    counter = netlist.size + np.cumsum(short) - 1
-    counting = marks._replace(dst=counter[marks.src], weight=ones).pick(short[marks.src])
-    moved = short[steps.src[rows]]
-    rows, src, threshold = rows[moved], steps.src.copy(), steps.threshold.copy()
-    src[rows], threshold[rows] = counter[src[rows]], places_in_runs(marks.src)[mark[moved]] + 1
-    rest = counting.totals(netlist.rest, netlist.size + short.sum())[netlist.size :]
-    extended = netlist.with_dolls(np.flatnonzero(short), bias=0, lo=0, hi=counts[short], rest=rest)
-    extended = replace(extended, steps=Steps.join([steps._replace(src=src, threshold=threshold), counting]))
-    return extended, np.append(owner, owner[short])
-
-
-def _has_twins(netlist: Netlist, owner: Ints) -> Bools:
-    """For each tile, whether another has the same totals of dolls, lanes, steps and weights."""
-    targets, count = owner[netlist.steps.dst] + 1, owner.max() + 2
-    totals = [np.bincount(owner + 1, column, count) for column in (None, netlist.hi - netlist.lo)]
-    totals += [np.bincount(targets, column, count) for column in (None, np.abs(netlist.steps.weight))]
-    _, kind, sizes = np.unique(np.array(totals), axis=1, return_inverse=True, return_counts=True)
-    return np.roll(sizes[kind] > 1, -1)
-
-
-def _part(whole: Netlist, steps: Steps, matrices: list[Conveyors], reads: Ints, writes: Ints) -> Netlist:
-    dolls = np.append(reads, writes)
-    number = np.empty(whole.size, np.int64)
-    number[dolls] = np.arange(dolls.size)
-    columns = whole.columns(dolls)
-    columns["bias"][: reads.size], columns["register"][:], columns["stage"][:] = whole.lo[reads], False, 0
-    part = Netlist(
-        **columns,
-        steps=steps._replace(src=number[steps.src], dst=number[steps.dst]).merged(),
-        conveyors=tuple(matrix.renumbered(number, number) for matrix in matrices),
-        layers=whole.layers,
-        inputs={"copies": Value(number[reads][None], whole.lo[reads], whole.hi[reads])},
-        values={"own": Value(number[writes][None], whole.lo[writes], whole.hi[writes])},
-    )
-    return pipeline(part)
-
-
-def _digest(part: Netlist) -> bytes:
-    """Of what the part computes. Where it rests makes no difference once its inputs are written."""
-    content = hashlib.sha256(b"%d %d" % (part.size, part.input_dolls.size))
-    columns = [part.bias, part.lo, part.hi, part.grain, part.input_dolls, *part.steps]
-    for lifts, weights, riders, belts in part.conveyors:
-        columns += [*lifts, weights.data, weights.indices, weights.indptr, riders, belts]
-    for column in columns:
-        content.update(column.data)
-    return content.digest()
+        values[0, tiling.ports.input_dolls] = digits
+        for task in tiling.tasks:
+            tiling.run(task, values, play)
+        yield values[0].copy()
+        values[:, tiling.registers] = values[:, tiling.following]

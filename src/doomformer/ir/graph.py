@@ -71,11 +71,11 @@ class Operator(ABC):
         """Given integer arguments. None if the result is a float."""
         return None
 
-    def levels(self, node: "Node") -> int:
+    def levels(self, node: "Node", levels: "Levels") -> int:
         """How many thresholds it takes to read an element of the result."""
         return node.span
 
-    def cost(self, node: "Node") -> Cost:
+    def cost(self, node: "Node", levels: "Levels") -> Cost:
         """On lines, of an integer node."""
         return Cost()
 
@@ -110,10 +110,6 @@ class Node:
     @property
     def span(self) -> int:
         return int((self.bounds.hi - self.bounds.lo).max())
-
-    @property
-    def levels(self) -> int:
-        return self.op.levels(self)
 
     @property
     def places(self) -> Ints:
@@ -167,6 +163,8 @@ class Node:
         return f"{type(self.op).__name__}{list(self.shape)} {kind} in {self.layer}"
 
 
+Levels = Mapping[Node, int]
+"""How many thresholds it takes to read an element of each node."""
 Hook = Callable[[Node, list[Array]], Array]
 """Works out a node's value from those of its arguments, in the operator's place. An input's is its own."""
 

@@ -13,9 +13,12 @@ from scipy import sparse
 
 from doomformer.arrays import compact
 from doomformer.circuit.floors import STRIDE, digit_base
+from doomformer.circuit.netlist import BASE
+from doomformer.circuit.products import LONGEST_FACTOR
 from doomformer.errors import InputError
 from doomformer.ir.cost import Cost, holding, reading
-from doomformer.ir.graph import Array, Node, Operator, Shape, broadcast, is_whole
+from doomformer.ir.graph import Array, Levels, Node, Operator, Shape, broadcast, is_whole
+from doomformer.ir.moves import Input, source_of
 from doomformer.ir.windows import Window
 
 _CHUNK = 1 << 20
@@ -54,21 +57,21 @@ class WeightedSum(Operator):
     def _divided(self, sums: Array) -> Array:
         return sums if self.divisor == 1 else sums // self.divisor
 
-    def cost(self, node: Node) -> Cost:
+    def cost(self, node: Node, levels: Levels) -> Cost:
         (x,), weights = node.args, self.nonzero * self.positions(node)
-        read = reading(x.levels, weights / x.size) * x.size
+        read = reading(levels[x], weights / x.size) * x.size
         each = holding(node.span * self.divisor, read.steps / node.size)
         if self.divisor > 1:
             each += Cost(dolls=2, steps=min(node.span, 3 * read.steps / node.size), counts=node.span)
         return read + each * node.size
 
-    def cost_on_conveyors(self, node: Node) -> Cost:
+    def cost_on_conveyors(self, node: Node, levels: Levels) -> Cost:
         """A floor for each input, with a line for each weight that it has, and a belt for each output."""
         (x,), positions = node.args, self.positions(node)
         base, digits = digit_base(x.span)
         floor = Cost(steps=digits * (base - 1), sectors=1 + digits)
-        if x.span > STRIDE:
-            floor += Cost(dolls=digits, steps=x.levels * (1 + 1 / base), counts=digits * base)
+        if not isinstance(source_of(x).op, Input) or levels[x] > digits * STRIDE:
+            floor += Cost(dolls=digits, steps=levels[x] * (1 + 1 / base), counts=digits * base)
         some = self.rows[:, :: max(self.nonzero // _SAMPLE, 1)]
         counts = np.unique(some.data if sparse.issparse(some) else some[some != 0], return_counts=True)[1]
         readers = self.nonzero * positions / x.size
@@ -200,13 +203,13 @@ class Affine(Operator):
     def holds_its_result(self) -> bool:
         return len(self.factors) > 1
 
-    def levels(self, node: Node) -> int:
-        return node.span if self.holds_its_result else node.args[0].levels
+    def levels(self, node: Node, levels: Levels) -> int:
+        return node.span if self.holds_its_result else levels[node.args[0]]
 
-    def cost(self, node: Node) -> Cost:
+    def cost(self, node: Node, levels: Levels) -> Cost:
         if not self.holds_its_result:
             return Cost()
-        read = sum((reading(arg.levels, node.size / arg.size) * arg.size for arg in node.args), Cost())
+        read = sum((reading(levels[arg], node.size / arg.size) * arg.size for arg in node.args), Cost())
         return read + holding(node.span, read.steps / node.size) * node.size
 
 
@@ -226,8 +229,8 @@ class Sum(Operator):
     def evaluate(self, *args: Array) -> Array:
         return np.asarray(args[0].sum(-1))
 
-    def cost(self, node: Node) -> Cost:
-        steps = node.args[0].levels * node.args[0].shape[-1]
+    def cost(self, node: Node, levels: Levels) -> Cost:
+        steps = levels[node.args[0]] * node.args[0].shape[-1]
         return (Cost(steps=steps) + holding(node.span, steps)) * node.size
 
 
@@ -247,8 +250,8 @@ class Multiply(Operator):
     def evaluate(self, *args: Array) -> Array:
         return np.asarray(args[0] * args[1])
 
-    def cost(self, node: Node) -> Cost:
-        return _products(node, 1)
+    def cost(self, node: Node, levels: Levels) -> Cost:
+        return _products(node, levels, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -270,8 +273,8 @@ class Dot(Operator):
     def evaluate(self, *args: Array) -> Array:
         return np.asarray(np.einsum("...i,...i->...", *args))
 
-    def cost(self, node: Node) -> Cost:
-        return _products(node, node.args[0].shape[-1])
+    def cost(self, node: Node, levels: Levels) -> Cost:
+        return _products(node, levels, node.args[0].shape[-1])
 
 
 def affine(*terms: tuple[ArrayLike, Node], offset: ArrayLike = 0) -> Node:
@@ -324,13 +327,23 @@ def _total(end: Array, count: int) -> Array:
     return np.asarray(end.sum(-1) * (count // end.shape[-1]))
 
 
-def _products(node: Node, terms: int) -> Cost:
-    """A doll for each a + b. The terms of a sum cross one table, and the factors have tables of their own."""
-    a, b = node.args
-    count, levels = node.size * terms, a.span + b.span
-    feeds = sum((reading(x.levels, count / x.size) * x.size for x in node.args), Cost())
-    squares = sum((reading(x.span, count / x.size) * x.size for x in node.args), Cost())
-    tables = Cost(dolls=1, steps=levels / min(terms, 64) ** 0.8, counts=levels) * count
+def _products(node: Node, levels: Levels, terms: int) -> Cost:
+    """A doll for each a + b, or for each pair of their digits. Three tables lead into each sum."""
+    count, spans, reading_both = node.size * terms, [x.span for x in node.args], Cost()
+    if min(spans) <= 1:
+        return Cost(dolls=1, steps=2 * max(spans) + 1, counts=2 * max(spans)) * count
+    if max(spans) > LONGEST_FACTOR:
+        digits = [max(math.ceil(math.log(span, BASE)), 1) for span in spans]
+        for x, own in zip(node.args, digits, strict=True):
+            reading_both += Cost(dolls=own, steps=levels[x] + x.span / BASE * own, counts=x.span) * x.size
+        count, spans = (
+            count * math.prod(digits),
+            [int(span ** (1 / own)) for span, own in zip(spans, digits, strict=True)],
+        )
+    for x, span in zip(node.args, spans, strict=True):
+        readers = count / x.size
+        reading_both += (reading(min(levels[x], span), readers) + reading(span, readers) * 1) * x.size
+    tables = Cost(dolls=1, steps=sum(spans) / min(terms, 64) ** 0.8, counts=sum(spans)) * count
     return (
-        feeds + squares + tables + holding(node.span, squares.steps / node.size + levels * terms) * node.size
+        reading_both + tables + holding(node.span, (reading_both + tables).steps / node.size / 2) * node.size
     )

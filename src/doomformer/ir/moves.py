@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from doomformer.arrays import Ints
 from doomformer.errors import InputError
 from doomformer.ir.cost import Cost, holding
-from doomformer.ir.graph import Array, Node, Operator, Shape, State, is_whole
+from doomformer.ir.graph import Array, Levels, Node, Operator, Shape, State, is_whole
 from doomformer.text import plural
 
 Role = Literal["features", "token", "position", "noise", "controls", "copies"]
@@ -37,7 +37,7 @@ class Input(Operator):
     def evaluate(self, *args: Array) -> Array:
         return args[0]
 
-    def cost(self, node: Node) -> Cost:
+    def cost(self, node: Node, levels: Levels) -> Cost:
         return holding(node.span) * node.size
 
 
@@ -68,8 +68,8 @@ class Passing(Operator):
     def evaluate(self, *args: Array) -> Array:
         return args[0]
 
-    def levels(self, node: Node) -> int:
-        return args_levels(node)
+    def levels(self, node: Node, levels: Levels) -> int:
+        return args_levels(node, levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +95,12 @@ class Name(Passing):
             return args[0].bounds
         return np.minimum(args[0].bounds.lo, self.limits[0]), np.maximum(args[0].bounds.hi, self.limits[1])
 
-    def cost(self, node: Node) -> Cost:
+    def cost(self, node: Node, levels: Levels) -> Cost:
         held = getattr(source_of(node.args[0]).op, "holds_its_result", False)
         return (
             Cost()
             if held or not self.held
-            else (Cost(steps=node.levels) + holding(node.args[0].span, node.levels)) * node.size
+            else (Cost(steps=levels[node]) + holding(node.args[0].span, levels[node])) * node.size
         )
 
 
@@ -167,8 +167,8 @@ class Take(Operator):
             flat = [np.concatenate([*flat, np.zeros((rows, 1), flat[0].dtype)], 1)]
         return flat[0].take(self.places, 1)
 
-    def levels(self, node: Node) -> int:
-        return args_levels(node)
+    def levels(self, node: Node, levels: Levels) -> int:
+        return args_levels(node, levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,7 +209,7 @@ class Cache(Operator):
         state[self.name] = rows, position + 1
         return np.asarray(rows)
 
-    def cost(self, node: Node) -> Cost:
+    def cost(self, node: Node, levels: Levels) -> Cost:
         """A register, a doll that keeps it, one that writes it, and the cell."""
         return Cost(dolls=4, steps=4 * node.span + node.span.bit_length(), counts=6 * node.span) * node.size
 
@@ -250,11 +250,11 @@ def moved(array: Array, shape: Sequence[int], reshaped: Sequence[int]) -> Array:
 
 def source_of(node: Node) -> Node:
     """The node that works out what this one only hands on."""
-    while isinstance(node.op, Assume | Reshape | Take) and len(node.args) == 1:
+    while isinstance(node.op, Passing | Take) and len(node.args) == 1:
         node = node.args[0]
     return node
 
 
-def args_levels(node: Node) -> int:
+def args_levels(node: Node, levels: Levels) -> int:
     """For a function of single elements, which has no more thresholds than they have."""
-    return min(node.span, max(arg.levels for arg in node.args))
+    return min(node.span, max(levels[arg] for arg in node.args))

@@ -10,18 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import Ints, compact
+from doomformer.circuit.maxima import FEW
+from doomformer.circuit.netlist import LANE
 from doomformer.errors import InputError
-from doomformer.ir.cost import Cost, holding, reading
-from doomformer.ir.graph import MAX_MAGNITUDE, Array, Node, Operator, Shape, broadcast, is_whole
+from doomformer.ir.cost import Cost, reading
+from doomformer.ir.graph import MAX_MAGNITUDE, Array, Levels, Node, Operator, Shape, broadcast, is_whole
 from doomformer.ir.linear import Conv
 from doomformer.ir.moves import args_levels
 
 POINT = 20
 """A multiplier has this many bits after its binary point."""
-
-
-def _array(default: int) -> Any:
-    return field(default_factory=lambda: np.array(default))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +29,8 @@ class Rescale(Operator):
     lo: int
     hi: int
     shift: int = 0
-    multiplier: Ints = _array(1 << POINT)
-    offset: Ints = _array(0)
+    multiplier: Ints = field(default_factory=lambda: np.array(1 << POINT))
+    offset: Ints = field(default_factory=lambda: np.array(0))
     limits: Sequence[Ints] | None = None
     """Where the float model itself stops, if `lo` and `hi` are only the room that calibration left."""
 
@@ -57,9 +55,9 @@ class Rescale(Operator):
     def evaluate(self, *args: Array) -> Array:
         return np.minimum(np.maximum(self.unclipped(args[0]), self.lo), self.hi)
 
-    def levels(self, node: Node) -> int:
+    def levels(self, node: Node, levels: Levels) -> int:
         lo, hi = (self.evaluate(end) for end in node.args[0].bounds)
-        return min(int((hi - lo).mean()), node.args[0].levels)
+        return min(int((hi - lo).mean()), levels[node.args[0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +68,8 @@ class Staircase(Operator):
     """
 
     thresholds: Ints
-    rises: Ints = _array(1)
-    base: Ints = _array(0)
+    rises: Ints = field(default_factory=lambda: np.array(1))
+    base: Ints = field(default_factory=lambda: np.array(0))
     room: Sequence[Ints] | None = None
     """The least and the most input that it was made for, and how far the float function rises over as much
     again below and above them."""
@@ -111,11 +109,11 @@ class Staircase(Operator):
         at = keys.searchsorted(args[0].clip(lo, hi) + which * (hi - lo + 1), "right") + which
         return self._heights.take(at)
 
-    def levels(self, node: Node) -> int:
+    def levels(self, node: Node, levels: Levels) -> int:
         lo, hi = node.args[0].bounds.hull
         within = (self.thresholds > lo) & (self.thresholds <= hi) & (self.rises != 0)
         distinct = np.diff(self.thresholds, prepend=lo) != 0
-        return min(math.ceil((within & distinct).sum(-1).mean()), node.args[0].levels)
+        return min(math.ceil((within & distinct).sum(-1).mean()), levels[node.args[0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,10 +140,10 @@ class Table(Operator):
         rows = self.values.take(args[0] - self.first, 0, mode="clip")
         return rows.astype(np.int64, copy=False) if is_whole(rows) else rows
 
-    def levels(self, node: Node) -> int:
+    def levels(self, node: Node, levels: Levels) -> int:
         rows = self._reached(node.args[0])
         some = rows.reshape(len(rows), -1)[:, :64]
-        return min(int(np.count_nonzero(np.diff(some, axis=0))) // some.shape[1], node.args[0].levels)
+        return min(int(np.count_nonzero(np.diff(some, axis=0))) // some.shape[1], levels[node.args[0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,16 +159,14 @@ class Max(Operator):
     def evaluate(self, *args: Array) -> Array:
         return np.asarray(args[0].max(-1))
 
-    def levels(self, node: Node) -> int:
-        return args_levels(node)
+    def levels(self, node: Node, levels: Levels) -> int:
+        return args_levels(node, levels)
 
-    def cost(self, node: Node) -> Cost:
-        """By pairs, or by a doll for each level."""
-        (x,), levels = node.args, node.levels
-        count = x.shape[-1]
-        pairs = Cost(dolls=1, steps=3 * levels, counts=2 * levels) * (count - 1)
-        by_levels = Cost(dolls=levels + count, steps=(count + 1) * levels, counts=2 * count * levels)
-        return min(pairs, by_levels, key=lambda cost: cost.weight) * node.size
+    def cost(self, node: Node, levels: Levels) -> Cost:
+        (x,) = node.args
+        if x.shape[-1] > FEW or x.span > LANE // 2:
+            return _contest(x, levels)
+        return Cost(dolls=1, steps=2 * levels[node] + x.span, counts=2 * x.span) * (x.size - node.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,12 +182,8 @@ class Argmax(Operator):
     def evaluate(self, *args: Array) -> Array:
         return np.asarray(np.arange(args[0].shape[-1]) == args[0].argmax(-1)[..., None], np.int64)
 
-    def cost(self, node: Node) -> Cost:
-        span = node.args[0].span
-        each = Cost(dolls=4, steps=span / 2 + 20, counts=2 * span) if span <= 1024 else holding(span, 100)
-        return (
-            each + Cost(dolls=8, steps=400, counts=400) * (span > 1024 or node.shape[-1] < 32)
-        ) * node.size
+    def cost(self, node: Node, levels: Levels) -> Cost:
+        return _contest(node.args[0], levels) + Cost(dolls=2.2, steps=40, counts=40) * node.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,10 +208,22 @@ class Scan(Operator):
     def evaluate(self, *args: Array) -> Array:
         return self.staircase.evaluate(self.convolution.evaluate(*args))
 
-    def cost(self, node: Node) -> Cost:
+    def cost(self, node: Node, levels: Levels) -> Cost:
         (x,), weights = node.args, self.convolution.nonzero * self.convolution.positions(node)
-        gates = Cost(dolls=1, steps=2 * x.levels) * x.size + Cost(dolls=4, steps=6 * node.span) * node.size
-        return gates + reading(x.levels, weights / x.size) * (x.size / self.tics)
+        gates = Cost(dolls=1, steps=2 * levels[x]) * x.size + Cost(dolls=4, steps=6 * node.span) * node.size
+        return gates + reading(levels[x], weights / x.size) * (x.size / self.tics)
+
+
+def _contest(x: Node, levels: Levels) -> Cost:
+    """For each digit, a doll for each element and for each level."""
+    digits = -(-x.span.bit_length() // 6)
+    each = (
+        Cost(dolls=1, steps=min(levels[x], x.span) + 30 * (digits > 2), counts=min(x.span, LANE // 12))
+        * digits
+    )
+    return each * x.size + Cost(dolls=1, steps=3, counts=x.shape[-1]) * (
+        min(x.span, 24 * digits) * x.size / x.shape[-1]
+    )
 
 
 def table(x: Node, function: Callable[[Ints], ArrayLike]) -> Node:

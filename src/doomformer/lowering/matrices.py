@@ -6,33 +6,9 @@ from scipy import sparse
 from doomformer import ir
 from doomformer.arrays import Ints
 from doomformer.circuit import Signal, Sums, ops
-from doomformer.circuit.builder import Weights
-from doomformer.circuit.conveyors import MAX_SPAN, can_convey
-from doomformer.circuit.netlist import MAX_HEIGHT
-from doomformer.ir import Node, TensorGraph
+from doomformer.circuit.conveyors import can_convey
+from doomformer.ir import Node
 from doomformer.ir.linear import WeightedSum
-
-SMALL = 150_000
-"""A net whose matrices all take fewer steps stays on lines, and so takes one tic."""
-_DIVIDED = 64
-"""A sum that is divided counts this many times as large, since a belt divides for nothing."""
-_GAIN = 2.5
-"""Conveyors cost time even when nothing changes, so they must take this many times less memory."""
-
-
-def conveyed_nodes(graph: TensorGraph, weights: Weights) -> set[Node]:
-    """The matrices that go on conveyors. Once a net takes more than a tic, one more matters less."""
-    on_lines = {}
-    for node in graph.needed() if weights != "lines" else ():
-        if not isinstance(op := node.op, WeightedSum):
-            continue
-        if weights == "conveyors":
-            on_lines[node] = np.inf
-        elif node.args[0].levels > 1 and (steps := op.cost(node).weight * (1 if op.divisor == 1 else _DIVIDED)) > SMALL / 16:
-            within_limits = node.args[0].span <= MAX_HEIGHT and node.span * op.divisor <= MAX_SPAN
-            if within_limits and op.cost(node).weight > _GAIN * op.cost_on_conveyors(node).weight:
-                on_lines[node] = steps
-    return set(on_lines) if max(on_lines.values(), default=0) > SMALL else set()
 
 
 def on_lines(node: Node, x: Signal) -> Signal:

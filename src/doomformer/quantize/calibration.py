@@ -74,8 +74,6 @@ class Calibration:
                     self.statistics.see(self.by_port(part), typical=False)
         _check_trace(traced, rows[:256], link(self.truth[:256]), min(self._at_once, 256))
         last = ir.moves.source_of(self.graph.named["y"].args[0])
-        while isinstance(last.op, ir.Name):
-            last = ir.moves.source_of(last.args[0])
         bent = isinstance(last.op, ir.Pointwise | ir.Clip) and not traced.rounds
         bent |= np.allclose(self.truth.sum(1), 1)  # such as the shares of a forest's votes
         self.goal = Goal.of(

@@ -59,7 +59,9 @@ def convert_language_model(
 
     def quantized(widths: dict[str, int]) -> Transformer:
         return transformer(
-            statistics, Precision(**widths, room=0, guarded=False, least_squares=not large, snapped=large), model.vocabulary
+            statistics,
+            Precision(**widths, room=0, guarded=False, least_squares=not large, snapped=large),
+            model.vocabulary,
         )
 
     if bits is not None:

@@ -12,7 +12,7 @@ from doomformer.files import PathLike, atomic
 from doomformer.ir import Node
 from doomformer.ir.graph import Array
 from doomformer.ir.linear import WeightedSum
-from doomformer.lowering.cost import costs
+from doomformer.lowering.choices import Choices
 from doomformer.nets.converted import Converted
 from doomformer.quantize.quantizer import Quantizer
 
@@ -157,7 +157,7 @@ class Origin(NamedTuple):
             if (plain := form.plain) and plain.node in counts
         }
         stages = _stages(graph.needed())
-        prices, made = costs(self.quantizer.graph, "auto"), list(self.quantizer.graph.needed())
+        prices, made = Choices(self.quantizer.graph, "auto").cost, list(self.quantizer.graph.needed())
         last, errors, done = graph.named["y"], [0.0], set[Node]()
         for stage in stages if len(stages) <= 40 else ():
             done.update(stage)
@@ -192,8 +192,8 @@ class Origin(NamedTuple):
                         ((2 * int(abs(op.rows).max())).bit_length() for _, op in sums), default=0
                     ),
                     weights=sum(op.nonzero * op.positions(node) for node, op in sums),
-                    lines=round(sum(prices[node].lines for node in own)),
-                    conveyors=round(sum(prices[node].conveyors for node in own)),
+                    lines=round(sum(prices(node).lines for node in own)),
+                    conveyors=round(sum(prices(node).conveyors for node in own)),
                     error=drift,
                     blame=float(blame),
                 )

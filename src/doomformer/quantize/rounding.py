@@ -59,7 +59,9 @@ def grid_for(lo: Floats, hi: Floats, seen: Range, groups: Groups, precision: Pre
     return Grid(np.zeros(()), step, -top * signed, top)
 
 
-def _clipped(lo: Floats, hi: Floats, top: int, seen: Range, groups: Groups, aligned: bool) -> tuple[Floats, Floats]:
+def _clipped(
+    lo: Floats, hi: Floats, top: int, seen: Range, groups: Groups, aligned: bool
+) -> tuple[Floats, Floats]:
     """The range with the least squared error. An end at which values pile up, as at a ReLU's 0, stays."""
     labels = np.broadcast_to(groups.labels, seen.lo.shape).ravel()
 

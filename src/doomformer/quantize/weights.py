@@ -74,9 +74,7 @@ class Matrix:
             rest = np.abs(weights - np.rint(weights / unit) * unit)
             if np.all(exact := rest < 1e-4 * most):
                 whole = np.rint(weights / unit)
-                zero = (
-                    self._rows(self._floats @ self._zeros.mT) + self._op.bias + self.offset
-                )
+                zero = self._rows(self._floats @ self._zeros.mT) + self._op.bias + self.offset
                 fitted = (weights * whole).sum(-1) / np.maximum((whole * whole).sum(-1), 1)
                 step = self._rows(np.where(fitted, fitted, 1))
                 return Counts.of(self._integer(whole, np.zeros((), np.int64), 1)(self._x.node), zero, step)

@@ -100,9 +100,9 @@ class Brain:
         dolls = sum(level.netlist.size for level in self.levels)
         self.info = Info(dolls, sum(level.lines for level in self.levels), len(self.levels))
         self.info.conveyors = sum(level.netlist.conveyor_count for level in self.levels)
-        self._checked_a_pass = self.netlist.size + sum(
-            value.lo.size for value in self.netlist.values.values()
-        )
+        self._checked_a_pass = (
+            layout.dolls_a_pass if isinstance(layout, Tiles) else self.netlist.size
+        ) + sum(value.lo.size for value in self.netlist.values.values())
         self.reset()
 
     @property

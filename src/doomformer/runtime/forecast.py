@@ -1,21 +1,24 @@
 """The time and memory that a layout will take, worked out without a game."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist, Simulator
-from doomformer.circuit.cuts import slice_count, tile_limit, weigh
-from doomformer.circuit.tiling import Tiling, simulate
+from doomformer.circuit.builder import Weights
+from doomformer.circuit.tiling import Task, Tile, Tiling, simulate
+from doomformer.ir import Node, TensorGraph
 from doomformer.level.tids import CHAINS
-from doomformer.nets.outline import Block, total_steps
+from doomformer.lowering.choices import Choices
 from doomformer.runtime.census import Census, Traffic, take_census
 from doomformer.runtime.costs import Costs
 from doomformer.runtime.tiles import seats
 
+_CROSSED = 0.25
+"""The share of its steps that a pass is taken to cross."""
 SAMPLES = 8
 """Inputs that are simulated to see how much changes from one pass to the next."""
 
@@ -32,7 +35,7 @@ def random_digits(netlist: Netlist) -> list[Ints]:
     """Of inputs drawn evenly from their ranges."""
     ports = netlist.inputs.values()
     lo, hi = (
-        np.concatenate([netlist.lo[:0], *(getattr(port, end).ravel() for port in ports)])
+        np.concatenate([np.empty(0, np.int64), *(getattr(port, end).ravel() for port in ports)])
         for end in ("lo", "hi")
     )
     return [
@@ -51,21 +54,36 @@ def for_map(census: Census) -> Forecast:
 
 
 def for_tiling(tiling: Tiling, digits: Sequence[Ints]) -> Forecast:
-    passes, seating = list(simulate(tiling, digits)), seats(tiling, machine.cores())
-    turns: dict[tuple[int, int], list[Ints]] = {seat: [] for seat in seating}
-    for _, tiles in passes:
-        for dolls, seat in zip(tiles, seating, strict=True):
-            turns[seat].append(dolls)
-    games = {seat: take_census(tiling.parts[seat[0]], seen) for seat, seen in turns.items()}
-    after = [tile.after for tile in tiling.tiles]
-    return for_tiles(list(games.values()), [games[seat] for seat in seating], after)
+    seen: dict[int, list[Ints]] = {part: [] for part in range(len(tiling.parts))}
+    for _ in simulate(
+        tiling,
+        digits,
+        lambda tile, dolls: seen[tile.part].extend(dolls[: 4 * SAMPLES - len(seen[tile.part])]),
+    ):
+        pass
+    return for_tiles(
+        tiling.tasks, [take_census(part, seen[number]) for number, part in enumerate(tiling.parts)]
+    )
 
 
-def for_tiles(games: list[Census], turns: Sequence[Census], after: Sequence[Sequence[int]]) -> Forecast:
-    costs = Costs.here()
+def for_tiles(tasks: Sequence[Task], parts: Sequence[Census]) -> Forecast:
+    """A tile's later passes follow its first at a tic each."""
+    costs, tiles = Costs.here(), [task for task in tasks if isinstance(task, Tile)]
+    games = [parts[part] for part, _ in seats(tiles)]
+    first, later = (
+        [costs.of("pass_seconds", own) for own in every]
+        for every in (parts, [replace(part, tics=1) for part in parts])
+    )
+    trip = costs.of("pass_seconds", Census(0, 0, 0))
+    seconds = [
+        first[task.part] + (len(task.reads) - 1) * (later[task.part] - 0.9 * trip)
+        if isinstance(task, Tile)
+        else 0
+        for task in tasks
+    ]
     load = _schedule([costs.of("load_seconds", game) for game in games], [()] * len(games))
-    seconds = _schedule([costs.of("pass_seconds", turn) for turn in turns], after)
-    return Forecast(games, load, seconds, sum(turn.tics for turn in turns))
+    tics = sum(parts[tile.part].tics + len(tile.reads) - 1 for tile in tiles)
+    return Forecast(games, load, _schedule(seconds, [task.after for task in tasks]), tics)
 
 
 def _schedule(seconds: Sequence[float], after: Sequence[Sequence[int]]) -> float:
@@ -78,26 +96,27 @@ def _schedule(seconds: Sequence[float], after: Sequence[Sequence[int]]) -> float
     return max(ends)
 
 
-def outline_census(blocks: Sequence[Block], share: float = 1, copies: float = 0) -> Census:
-    """Of a share of these blocks, with so many more dolls that the host writes."""
-    dolls, steps, counts = (share * sum(column) for column in list(zip(*blocks, strict=True))[:3])
-    thrusts = share * sum(block.steps * block.crossed for block in blocks)
-    dolls += copies
-    traffic = Traffic(copies / 2, thrusts, thrusts * dolls / 2 / CHAINS, dolls, 3 * thrusts, 4 * thrusts)
-    return Census(round(dolls), round(2 * steps + dolls), round(counts), traffic)
-
-
-def for_outline(blocks: Sequence[Block]) -> Forecast:
-    """In tiles."""
-    games: list[Census] = []
-    after: list[Sequence[int]] = []
-    turns: list[Census] = []
-    earlier, limit = range(0), tile_limit(total_steps(blocks))
-    for index, block in enumerate(blocks[1:], 1):
-        count = slice_count(int(weigh(round(block.steps), round(block.dolls), round(block.counts))), limit)
-        tiles = [outline_census([block], 1 / count, block.reads)] * count
-        turns += tiles
-        games += tiles[: machine.cores() * (block not in blocks[:index])] if block.shared else tiles
-        after += [earlier[-1:]] * count
-        earlier = range(len(turns))
-    return for_tiles(games, turns, after)
+def estimate(graph: TensorGraph, weights: Weights) -> Census:
+    """From the operators' costs, with nothing built."""
+    choices = Choices(graph, weights)
+    cost, depth = choices.total(), dict[Node, int]()
+    for node in choices.readers:
+        depth[node] = max((depth[arg] for arg in node.args), default=0) + (node in choices.conveyed)
+    written = sum(choices.cost(port).dolls for port in graph.inputs.values())
+    thrusts = _CROSSED * cost.steps
+    traffic = Traffic(
+        written,
+        thrusts,
+        thrusts * cost.dolls / 2 / CHAINS,
+        2 * cost.dolls,
+        3 * thrusts,
+        4 * thrusts,
+        cost.sectors,
+    )
+    counts = (round(own) for own in (cost.dolls, cost.lines, cost.counts))
+    return Census(
+        *counts,
+        traffic,
+        1 + max(depth.values()),
+        *(round(own) for own in (cost.conveyors, cost.sectors, cost.scrollers)),
+    )  # type: ignore[call-overload]

@@ -9,12 +9,14 @@ from doomformer import machine
 from doomformer.circuit import Netlist
 from doomformer.circuit.builder import Weights
 from doomformer.circuit.cuts import TILE
-from doomformer.circuit.pipeline import pipeline
-from doomformer.circuit.tiling import Tiling, partition
+from doomformer.circuit.partition import partition
+from doomformer.circuit.tiling import Tiling
 from doomformer.errors import InputError, RangeError
 from doomformer.level.build import Level, build_level
+from doomformer.lowering.partition import Partition, kernel_netlist
+from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net
-from doomformer.nets.outline import outline
+from doomformer.progress import progress
 from doomformer.runtime import forecast
 from doomformer.runtime.census import Census, take_census
 from doomformer.runtime.costs import (
@@ -24,6 +26,7 @@ from doomformer.runtime.costs import (
     memory_shortfall,
     require_memory,
 )
+from doomformer.runtime.forecast import Forecast
 from doomformer.runtime.tiles import Tiles, build_tiles, seats
 
 Mode = Literal["auto", "map", "tiles"]
@@ -32,8 +35,8 @@ WORTH_TILES = 1.5
 """How much faster tiles must be to be chosen over a map that fits, which one can also walk in."""
 _SMALL = 2_000_000
 """A map with fewer lines and conveyors is quick enough, and keeps its one tic."""
-_SURELY = 3
-"""An outline is never too large by this factor."""
+_SURELY = 1.5
+"""An estimate is never too large by this factor."""
 
 
 def lay_out(
@@ -49,42 +52,73 @@ def lay_out(
         raise InputError(f"mode is {mode!r}; choose 'auto', 'map' or 'tiles'")
     if tile_lines is not None and (not isinstance(tile_lines, int) or tile_lines < 2):
         raise InputError(f"tile_lines is {tile_lines!r}; give a whole number, such as {2 * TILE}")
-    # Building a circuit that is far too large would take minutes, and all the memory.
-    reckoned = memory_needed(forecast.for_outline(blocks).games) if (blocks := outline(net, weights)) else 0
-    free = machine.free_memory()
-    if reckoned > _SURELY * free and mode != "map":
-        require_memory(reckoned)
-    netlist, tuned = net.netlist(opt, weights), opt >= 3
+    tuned, limit = opt >= 3, tile_lines and tile_lines // 2
     if mode == "map":
-        return build_level(netlist, tuned)
+        if isinstance(net, GraphNet) and not is_small(whole := forecast.estimate(net.graph, weights)):
+            _require_plausible([whole])
+        return build_level(net.netlist(opt, weights), tuned)
+    if not isinstance(net, GraphNet):
+        netlist = net.netlist(opt, weights)
+        if mode == "auto" and (level := _if_it_fits(netlist, tuned)):
+            return level
+        tiling = cut(net, netlist, limit)
+    else:
+        whole = forecast.estimate(net.graph, weights)
 
-    @cache
-    def cut() -> tuple[Netlist, Tiling]:
-        whole = in_one_tic(net, netlist)
-        return whole, partition(whole, tile_lines and tile_lines // 2)
+        @cache
+        def in_tiles() -> tuple[Partition, Forecast]:
+            made = Partition(net.graph, weights, limit, machine.cores())
+            return made, forecast.for_tiles(
+                made.tasks, [forecast.estimate(*kernel) for kernel in made.kernels]
+            )
 
-    if mode == "auto" and not memory_shortfall(memory_needed([census := take_census(netlist)])):
-        small = census.lines + census.conveyors < _SMALL
-        if needs_one_map or small or not _tiles_are_faster(netlist, cut()[1]):
+        may_fit = mode == "auto" and not memory_shortfall(memory_needed([whole]) / _SURELY)
+        if may_fit and (
+            needs_one_map or is_small(whole) or not prefers_tiles(forecast.for_map(whole), in_tiles()[1])
+        ):
             with suppress(RangeError):
-                return build_level(netlist, tuned)
-    whole, tiling = cut()
-    taken = max(free - machine.free_memory(), 0)  # by the circuit, which the sum counts too
-    require_memory(memory_needed(tile_games(tiling)) - taken)
-    return build_tiles(whole, tiling, tuned)
+                if level := _if_it_fits(net.netlist(opt, weights), tuned):
+                    return level
+        made, expected = in_tiles()
+        _require_plausible(expected.games)
+        tiling = made.tiling(
+            [kernel_netlist(*kernel, opt) for kernel in progress(made.kernels, "building circuits")]
+        )
+    require_memory(
+        Costs.here().memory(tile_games(tiling), machine.cores()) + host_memory(tile_games(tiling)) / 2
+    )
+    return build_tiles(tiling, tuned)
 
 
-def _tiles_are_faster(netlist: Netlist, tiling: Tiling) -> bool:
-    digits = forecast.random_digits(netlist)[:3]
-    in_map = forecast.for_map(forecast.map_census(pipeline(netlist), digits))
-    in_tiles = forecast.for_tiling(tiling, digits)
-    fits = not memory_shortfall(memory_needed(in_tiles.games))
-    return fits and in_map.pass_seconds > WORTH_TILES * in_tiles.pass_seconds
+def is_small(census: Census) -> bool:
+    return census.lines + census.conveyors < _SMALL
 
 
-def in_one_tic(net: Net, netlist: Netlist) -> Netlist:
-    """Tiles take their turns in order anyway, so opt 0's layer a tic has nothing to show."""
-    return netlist if netlist.tics == 1 or netlist.stateful else net.netlist(1, "lines")
+def prefers_tiles(in_map: Forecast, in_tiles: Forecast) -> bool:
+    """One can walk about in a single map, so tiles must be clearly faster or smaller."""
+    sizes = memory_needed(in_map.games), memory_needed(in_tiles.games)
+    better = in_map.pass_seconds > WORTH_TILES * in_tiles.pass_seconds or sizes[0] > WORTH_TILES * sizes[1]
+    return better and not is_small(in_map.games[0]) and not memory_shortfall(sizes[1])
+
+
+def cut(net: Net, netlist: Netlist, limit: int | None = None) -> Tiling:
+    """For a net that is no tensor graph. Tiles take their turns in order, so they need no tics to be watched."""
+    plain = not netlist.conveyors and (netlist.tics == 1 or netlist.stateful)
+    return partition(netlist if plain else net.netlist(1, "lines"), limit, machine.cores())
+
+
+def _if_it_fits(netlist: Netlist, tuned: bool) -> Level | None:
+    with suppress(RangeError):
+        return (
+            None if memory_shortfall(memory_needed([take_census(netlist)])) else build_level(netlist, tuned)
+        )
+    return None
+
+
+def _require_plausible(games: Sequence[Census]) -> None:
+    """Building a circuit that is far too large would take minutes, and all the memory."""
+    if memory_shortfall((needed := memory_needed(games)) / _SURELY):
+        require_memory(needed)
 
 
 def games_of(layout: Layout) -> list[Census]:
@@ -92,11 +126,14 @@ def games_of(layout: Layout) -> list[Census]:
 
 
 def tile_games(tiling: Tiling) -> list[Census]:
-    return [take_census(tiling.parts[part]) for part, _ in set(seats(tiling, machine.cores()))]
+    censuses = [take_census(part) for part in tiling.parts]
+    return [censuses[part] for part, _ in seats(tiling.tiles)]
+
+
+def host_memory(games: Sequence[Census]) -> float:
+    """What Python builds to run them."""
+    return sum(HOST_BYTES_A_LINE * game.lines + HOST_BYTES_A_CONVEYOR * game.conveyors for game in games)
 
 
 def memory_needed(games: Sequence[Census]) -> float:
-    """For the engines, and for what Python builds to run them."""
-    return Costs.here().memory(games, machine.cores()) + sum(
-        HOST_BYTES_A_LINE * game.lines + HOST_BYTES_A_CONVEYOR * game.conveyors for game in games
-    )
+    return Costs.here().memory(games, machine.cores()) + host_memory(games)

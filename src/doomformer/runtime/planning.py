@@ -1,33 +1,37 @@
 """What a net would take in one map and in tiles, without starting a game."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer import machine
+from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, Netlist
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.circuit.pipeline import pipeline
-from doomformer.circuit.tiling import partition
+from doomformer.circuit.tiling import Tile
 from doomformer.circuit.wiring import MAX_STEPS
 from doomformer.errors import InputError, RangeError
 from doomformer.level.build import MAX_LINES
 from doomformer.level.placement import GRIDS, MAX_DEPTH, MAX_WIDTH, place
+from doomformer.lowering.partition import Partition, kernel_netlist
+from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net
-from doomformer.nets.outline import outline, total_steps
 from doomformer.runtime import forecast
 from doomformer.runtime.census import Census, take_census
 from doomformer.runtime.compiler import as_net
 from doomformer.runtime.costs import Costs, memory_shortfall
 from doomformer.runtime.forecast import Forecast
-from doomformer.runtime.layout import WORTH_TILES, in_one_tic, memory_needed
+from doomformer.runtime.layout import cut, memory_needed, prefers_tiles
 from doomformer.text import Table, duration, gigabytes, plural
 
-QUICK_STEPS = 500_000
-"""A circuit of this size is built, cut and simulated in about half a second."""
+QUICK = 4_000_000
+"""So many lines and conveyors are built and simulated in a few seconds."""
 
 
 @dataclass(frozen=True)
@@ -119,34 +123,68 @@ def plan(
     rows = None if inputs is None else np.atleast_2d(net.check(inputs))[: forecast.SAMPLES]
     if rows is not None and len(rows) < 2:
         raise InputError("a plan needs at least two inputs to see what changes; give more, or none")
-    blocks = outline(net, weights)
-    steps = total_steps(blocks)
-    if counted := steps <= (MAX_STEPS if count else QUICK_STEPS):
-        netlist = net.netlist(opt, weights)
-        digits = (
-            forecast.random_digits(netlist)
-            if rows is None
-            else [netlist.input_digits(net.drive(x)) for x in rows]
-        )
-        tiling = partition(in_one_tic(net, netlist))
-        timed = pipeline(netlist)
-        in_map = _option(forecast.for_map(forecast.map_census(timed, digits)), [timed])
-        in_tiles = _option(forecast.for_tiling(tiling, digits), tiling.parts)
+    if isinstance(net, GraphNet):
+        counted, in_map, in_tiles = _of_a_graph(net, rows, opt, weights, math.inf if count else QUICK)
     else:
-        too_many = f"it has about {steps:,.0f} steps and the compiler takes {MAX_STEPS:,}" * (
-            steps > MAX_STEPS
-        )
-        in_map = _option(forecast.for_map(forecast.outline_census(blocks)), [], too_many)
-        in_tiles = _option(forecast.for_outline(blocks), [], too_many)
-
-    recommendation: Literal["map", "tiles"] | None = "map" if in_map.fits else None
-    faster = in_map.pass_seconds > WORTH_TILES * in_tiles.pass_seconds
-    if in_tiles.fits and (faster or not in_map.fits):
+        netlist = net.netlist(opt, weights)
+        tiling = cut(net, netlist)
+        counted, in_map = True, _counted_map(net, netlist, rows)
+        in_tiles = forecast.for_tiling(tiling, _digits(net, tiling.ports, rows)), tiling.parts
+    one, several = _option(*in_map), _option(*in_tiles)
+    recommendation: Literal["map", "tiles"] | None = "map" if one.fits else None
+    if several.fits and (not one.fits or prefers_tiles(in_map[0], in_tiles[0])):
         recommendation = "tiles"
-    return Plan(repr(net), in_map, in_tiles, recommendation, counted, machine.cores(), machine.free_memory())
+    return Plan(repr(net), one, several, recommendation, counted, machine.cores(), machine.free_memory())
 
 
-def _option(expected: Forecast, netlists: list[Netlist], too_many: str = "") -> Option:
+Expected = tuple[Forecast, Sequence[Netlist]]
+"""With the netlists, if they were built."""
+
+
+def _of_a_graph(
+    net: GraphNet, rows: Ints | None, opt: int, weights: Weights, most: float
+) -> tuple[bool, Expected, Expected]:
+    """Circuits are built and simulated up to `most` lines. Of larger tilings, only the light kernels are."""
+    whole, partition = (
+        forecast.estimate(net.graph, weights),
+        Partition(net.graph, weights, None, machine.cores()),
+    )
+    in_map: Expected = forecast.for_map(whole), []
+    if _effort(whole) <= min(most, 2 * MAX_STEPS):
+        with suppress(RangeError):
+            in_map = _counted_map(net, net.netlist(opt, weights), rows)
+    parts = [forecast.estimate(*kernel) for kernel in partition.kernels]
+    work = sum(
+        _effort(parts[task.part]) * len(task.reads) for task in partition.tasks if isinstance(task, Tile)
+    )
+    if sum(map(_effort, parts)) <= most and work <= 4 * most:
+        tiling = partition.tiling([kernel_netlist(*kernel, opt) for kernel in partition.kernels])
+        return (
+            bool(in_map[1]),
+            in_map,
+            (forecast.for_tiling(tiling, _digits(net, tiling.ports, rows)), tiling.parts),
+        )
+    for number in sorted(range(len(parts)), key=lambda number: _effort(parts[number])):
+        if (most := most - _effort(parts[number])) >= 0:
+            part = kernel_netlist(*partition.kernels[number], opt)
+            parts[number] = replace(take_census(part), traffic=parts[number].traffic)
+    return False, in_map, (forecast.for_tiles(partition.tasks, parts), [])
+
+
+def _effort(census: Census) -> float:
+    return census.lines + census.conveyors
+
+
+def _counted_map(net: Net, netlist: Netlist, rows: Ints | None) -> Expected:
+    timed = pipeline(netlist)
+    return forecast.for_map(forecast.map_census(timed, _digits(net, netlist, rows))), [timed]
+
+
+def _digits(net: Net, ports: Netlist, rows: Ints | None) -> list[Ints]:
+    return forecast.random_digits(ports) if rows is None else list(ports.input_digits(net.drive_batch(rows)))
+
+
+def _option(expected: Forecast, netlists: Sequence[Netlist]) -> Option:
     games = expected.games
     engines, needed = Costs.here().memory(games, machine.cores()), memory_needed(games)
     lines = max(game.lines for game in games)
@@ -157,7 +195,6 @@ def _option(expected: Forecast, netlists: list[Netlist], too_many: str = "") -> 
         f"its lanes need {depth:,} units from south to north and a map has {MAX_DEPTH:,}"
         * (depth > MAX_DEPTH),
         memory_shortfall(needed),
-        too_many,
     ]
     return Option(
         games=len(games),

@@ -1,9 +1,10 @@
 """A circuit in several maps. Their games stay up, and the host copies integers from one to the next."""
 
-from collections import Counter, deque
-from collections.abc import Generator
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import TopologicalSorter
 from itertools import islice
 from threading import Lock
@@ -13,45 +14,50 @@ import numpy as np
 from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist
-from doomformer.circuit.tiling import Tiling
+from doomformer.circuit.tiling import Tile, Tiling
 from doomformer.engine.game import Setup
 from doomformer.errors import MismatchError
 from doomformer.level.build import Level, build_level
+from doomformer.progress import progress
 from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.session import Reading, Rows, Session, blocks, largest_block
 
 _FILES_A_GAME = 5
 _LEAST_BLOCK = 32
 """Rows. A tile with conveyors spends a few tics on each block until its last row is through."""
+_SLOTS_A_BLOCK = 1 << 21
 Seat = tuple[int, int]
 """A game: the part that it runs, and which of that part's games it is."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    netlist: Netlist
     tiling: Tiling
     levels: list[Level]
     """One for each of the tiling's parts."""
 
     @property
+    def netlist(self) -> Netlist:
+        return self.tiling.ports
+
+    @cached_property
     def tics(self) -> int:
         """Of all tiles together, in one pass."""
-        return self.netlist.tics * sum(self.tiling.parts[tile.part].tics for tile in self.tiling.tiles)
+        return self.netlist.tics * sum(
+            self.tiling.parts[tile.part].tics + len(tile.reads) - 1 for tile in self.tiling.tiles
+        )
+
+    @property
+    def dolls_a_pass(self) -> int:
+        return sum(self.tiling.parts[tile.part].size * len(tile.reads) for tile in self.tiling.tiles)
 
 
-def build_tiles(netlist: Netlist, tiling: Tiling, tuned: bool) -> Tiles:
-    return Tiles(netlist, tiling, [build_level(part, tuned) for part in tiling.parts])
+def build_tiles(tiling: Tiling, tuned: bool) -> Tiles:
+    return Tiles(tiling, [build_level(part, tuned) for part in progress(tiling.parts, "building maps")])
 
 
-def seats(tiling: Tiling, cores: int) -> list[Seat]:
-    """Each tile's game. Tiles that are alike take turns in as many games as there are cores."""
-    users: Counter[int] = Counter()
-    chosen = []
-    for tile in tiling.tiles:
-        chosen.append((tile.part, users[tile.part] % cores))
-        users[tile.part] += 1
-    return chosen
+def seats(tiles: Iterable[Tile]) -> set[Seat]:
+    return {(tile.part, tile.game) for tile in tiles}
 
 
 class TileSession:
@@ -62,9 +68,10 @@ class TileSession:
         self.sessions: dict[Seat, Session] = {}
         self.streams = not tiles.netlist.stateful
         """Whether a batch's passes overlap."""
-        self.block = max(largest_block(tiles.netlist), _LEAST_BLOCK)
-        self._seats = seats(self.tiling, cores)
-        self._turns = {seat: Lock() for seat in self._seats}
+        self.block = min(
+            max(largest_block(tiles.netlist), _LEAST_BLOCK), _SLOTS_A_BLOCK // tiles.netlist.size + 1
+        )
+        self._turns = {seat: Lock() for seat in seats(self.tiling.tiles)}
         self._values, self._blocks_at_once = self.tiling.rest.copy(), cores + 1
         machine.allow_open_files(_FILES_A_GAME * len(self._turns))
         self._threads = ThreadPoolExecutor(self._blocks_at_once, "doomformer tile")
@@ -75,7 +82,13 @@ class TileSession:
 
         try:
             with ThreadPoolExecutor(cores, "doomformer loader") as loaders:
-                list(loaders.map(start, sorted(self._turns, key=lambda seat: -tiles.levels[seat[0]].lines)))
+                largest_first = sorted(self._turns, key=lambda seat: -tiles.levels[seat[0]].lines)
+                starts = [loaders.submit(start, seat) for seat in largest_first]
+                try:
+                    for started in progress(starts, "loading maps"):
+                        started.result()
+                finally:
+                    loaders.shutdown(cancel_futures=True)
         except BaseException:
             self.close()
             raise
@@ -87,7 +100,7 @@ class TileSession:
     def resume(self, dolls: Ints) -> None:
         """Go on from the values that a pass left."""
         self._values[: dolls.size] = dolls
-        self._tic(dolls[self.tiling.inputs])
+        self._tic(dolls[self.tiling.ports.input_dolls])
 
     def run(self, rows: Rows) -> Generator[Reading, None, None]:
         """A pass for each row of input digits."""
@@ -108,7 +121,12 @@ class TileSession:
                 done = running[0][1].result()
                 first, _ = running.popleft()
                 running.extend(islice(waiting, 1))
-                yield Reading(first, done, tics, tics + (len(done) - 1) * len(self.tiling.tiles))
+                yield Reading(
+                    first,
+                    done,
+                    tics,
+                    tics + (len(done) - 1) * sum(len(tile.reads) for tile in self.tiling.tiles),
+                )
         finally:
             wait(block for _, block in running)
 
@@ -120,8 +138,8 @@ class TileSession:
     def _tic(self, input_digits: Ints) -> Ints:
         """One tic of the whole circuit. Tiles that do not read each other run side by side."""
         tiling, values = self.tiling, self._values
-        values[tiling.inputs] = input_digits
-        order = TopologicalSorter({index: tile.after for index, tile in enumerate(tiling.tiles)})
+        values[tiling.ports.input_dolls] = input_digits
+        order = TopologicalSorter({index: task.after for index, task in enumerate(tiling.tasks)})
         order.prepare()
         running: set[Future[int]] = set()
         while order.is_active():
@@ -136,21 +154,24 @@ class TileSession:
 
     def _block(self, rows: Ints) -> Ints:
         values = np.tile(self.tiling.rest, (len(rows), 1))
-        values[:, self.tiling.inputs] = rows
-        for index in range(len(self.tiling.tiles)):
+        values[:, self.tiling.ports.input_dolls] = rows
+        for index in range(len(self.tiling.tasks)):
             self._turn(index, values)
         return values[:, : self.tiles.netlist.size]
 
     def _turn(self, index: int, values: Ints) -> int:
-        """Runs one tile on each row of the whole circuit's dolls, and writes its own into them."""
-        tile, seat = self.tiling.tiles[index], self._seats[index]
-        with self._turns[seat]:
-            session = self.sessions[seat]
-            for first, dolls, _, _, fault in session.run(values[:, tile.reads]):
-                if fault:  # a wrong value could take its copies out of their lanes
-                    wrong = [
-                        doll._replace(name=f"{doll.name} in tile {index}") for doll in fault.dolls.values()
-                    ]
-                    raise MismatchError(wrong, fault.row)
-                values[first : first + len(dolls), tile.writes] = session.netlist.values["own"].read(dolls)
+        """Runs one task on each row of slots."""
+
+        def play(tile: Tile, digits: Ints) -> Iterator[Ints]:
+            with self._turns[tile.part, tile.game]:
+                for _, dolls, _, _, fault in self.sessions[tile.part, tile.game].run(digits):
+                    if fault:  # a wrong value could take its copies out of their lanes
+                        wrong = [
+                            doll._replace(name=f"{doll.name} in tile {index}")
+                            for doll in fault.dolls.values()
+                        ]
+                        raise MismatchError(wrong, fault.row // len(tile.reads))
+                    yield dolls
+
+        self.tiling.run(self.tiling.tasks[index], values, play)
         return index

@@ -75,7 +75,9 @@ class FloatModel:
             if self.frequencies is None:
                 return lambda x, _: dense(x) - np.float32(less)
             angles = (np.arange(context)[:, None] * self.frequencies).astype(np.float32)
-            return lambda x, position: rotate(dense(x), np.cos(angles), np.sin(angles), position) - np.float32(less)
+            return lambda x, position: (
+                rotate(dense(x), np.cos(angles), np.sin(angles), position) - np.float32(less)
+            )
 
         def block(layer: Layer) -> Block:
             def hidden(x: Node) -> Node:
@@ -86,7 +88,13 @@ class FloatModel:
                 return ir.Softmax()(products * np.float32((len(layer.query.bias) // heads) ** -0.5), ahead)
 
             attention = Attention(
-                norm, heads, turned(layer.query), turned(layer.key, layer.key_centre), layer.value, pattern, layer.out
+                norm,
+                heads,
+                turned(layer.query),
+                turned(layer.key, layer.key_centre),
+                layer.value,
+                pattern,
+                layer.out,
             )
             return Block(attention, FeedForward(norm, hidden, layer.down))
 

@@ -26,10 +26,10 @@ def draw(dice: Dice, passes: int) -> tuple[Graph, Ints]:
         sums = Graph(lo.size, layers, (lo, hi)).reference(x)["y"]
         if dice.number(0, 4) < 4:
             layers.append(_staircase(dice, sums))
-        last, skips = Graph(lo.size, layers, (lo, hi)).nodes[-1], dice.number(0, 3) == 3
+        last, skips = Graph(lo.size, layers, (lo, hi)).graph.named["y"], dice.number(0, 3) == 3
         if skips:  # the input then needs relays
-            layers[-1] = type(last.layer)(**{**last.layer.fields(), "name": f"h{depth}"})
-        reach = 2 * max(*map(abs, last.span), np.abs([lo, hi]).max() * skips, 1)
+            layers[-1] = type(layers[-1])(**{**layers[-1].fields(), "name": f"h{depth}"})
+        reach = 2 * max(*map(abs, last.bounds.hull), np.abs([lo, hi]).max() * skips, 1)
         layers.append(
             _dense(dice, sums.shape[1] + lo.size * skips, reach, [f"h{depth}", "x"] if skips else None)
         )
