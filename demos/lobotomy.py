@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from math import atan2, comb, tau
 from typing import Annotated
@@ -45,10 +46,17 @@ class Result:
 
 def choices(net: df.Transformer, lesion: Sequence[int], scene: Ints) -> Iterator[int]:
     """The reference's actions for a sequence of tokens, with these units off."""
-    alive = np.ones(net.sites[wall.SITE].size, np.int64)
-    alive[list(lesion)] = 0
-    step = net.twin(lambda site, value: value * alive if site == wall.SITE else value)
-    return (int(step(row)["y"].argmax()) for row in net.inputs(scene))
+    patched = gated(net)
+    step, rows = (
+        patched.twin(),
+        patched.rows(net.inputs(scene), df.intervene.zero(wall.SITE, unit=list(lesion)) if lesion else None),
+    )
+    return (int(step(row)["y"].argmax()) for row in rows)
+
+
+@cache
+def gated(net: df.Transformer) -> df.Patched:
+    return df.Patched.able_to(net, wall.SITE)
 
 
 def steady_scenes(net: df.Transformer) -> list[Ints]:

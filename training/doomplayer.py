@@ -15,7 +15,8 @@ from demos.brainlevel.arena import Arena
 from demos.brainlevel.lives import enlist
 from doomformer import acs
 from doomformer.nets.loading import MODELS
-from doomformer.nets.transformer import Bits, Linear
+from doomformer.nets.transformer import Bits
+from doomformer.nets.transformer.decoder import with_logits
 from doomformer.torch_models import GPT, Corpus, fit
 
 CONTEXT, WIDTH, HIDDEN = 4, 8, 16
@@ -40,11 +41,8 @@ def examples(seed: int, tics: int, live: bool = True) -> Corpus:
 
 def choosing_actions(net: df.Transformer) -> df.Transformer:
     """A GPT has a logit for every token. Only the first few were ever targets, and they are the actions."""
-    head, keep = net.head, slice(len(marine.ACTIONS))
-    scale = replace(head.scale, multiplier=np.broadcast_to(head.scale.multiplier, head.rows)[keep])
-    head = Linear(head.weight[keep], head.bias[keep], scale)
     return df.Transformer(
-        net.embedding, net.positions, net.blocks, net.norm, head, net.logit_step, None, False
+        with_logits(net.body, lambda logits: logits[: len(marine.ACTIONS)]), net.logit_step, None, False
     )
 
 

@@ -6,9 +6,9 @@ from corpus import CORPUS, random_mlp
 
 import doomformer as df
 from doomformer.exhibits import scaling, tune
-from doomformer.nets.outline import outline, total_steps
 from doomformer.runtime.census import take_census
 from doomformer.runtime.costs import Costs
+from doomformer.runtime.forecast import estimate
 
 
 @pytest.fixture
@@ -57,16 +57,16 @@ def test_a_net_too_large_is_planned_and_refused_without_being_built(no_games, mo
         lambda: random_mlp([100, 60, 30], 3, [[1], [-20, 0, 20]]),
         lambda: random_mlp([60, 60, 30], 3, [range(1, 32), range(-300, 300, 10)]),
         lambda: random_mlp([200, 20, 10], 1000, [[1, 2, 3], [-1000, 0, 1000]]),
+        lambda: random_mlp([200, 150, 10], 127, [range(1, 64), range(512, 32768, 512)], signed_input=False),
+        lambda: df.load("mnist-cnn"),
+        lambda: df.load("ask"),
+        lambda: df.load("doomnames_modern"),
+        lambda: df.load("nightmare"),
     ],
 )
-def test_an_outline_is_near_the_circuit(make):
+def test_the_operators_costs_come_near_the_circuit(make):
     net = make()
-    assert total_steps(outline(net)) == pytest.approx(net.netlist().steps.size, rel=0.3)
-
-
-def test_a_transformers_outline_is_within_the_margin_that_refusals_allow():
-    net, _ = tune.UNSEEN[-1].make()
-    assert 1 / 3 < total_steps(outline(net)) / net.netlist().steps.size < 3
+    assert estimate(net.graph, "auto").lines == pytest.approx(take_census(net.netlist()).lines, rel=0.2)
 
 
 def test_tune_saves_constants_that_plans_then_use(command, monkeypatch, tmp_path):

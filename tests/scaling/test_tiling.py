@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import doomformer as df
 from doomformer.circuit import Simulator, ops
-from doomformer.circuit.tiling import partition, simulate
+from doomformer.circuit.partition import partition
+from doomformer.circuit.tiling import simulate
 from doomformer.verify.fuzz.cases import Case
 from doomformer.verify.fuzz.kinds import KINDS
 
@@ -18,7 +19,7 @@ def test_tiles_give_every_doll_the_value_that_it_has_in_one_map(kind, index, lim
     _, net, inputs, netlist = Case(kind, 0, index, opt=3, passes=4).lower()
     digits = [netlist.input_digits(net.drive(x)) for x in inputs]
     whole, tiling = Simulator(netlist), partition(netlist, limit)
-    for row, (values, _) in zip(digits, simulate(tiling, digits), strict=True):
+    for row, values in zip(digits, simulate(tiling, digits), strict=True):
         np.testing.assert_equal(values[: netlist.size], whole.tic(row))
     for number, tile in enumerate(tiling.tiles):
         assert all(earlier < number for earlier in tile.after)
@@ -54,4 +55,4 @@ def test_a_register_that_nothing_feeds_still_leaves_its_initial_value(limit):
     circuit.assign("first", circuit.constant(0))
     netlist = circuit.build()
     passes = simulate(partition(netlist, limit), [np.empty(0, np.int64)] * 3)
-    assert [netlist.values["y"].read(values) for values, _ in passes] == [1, 0, 0]
+    assert [netlist.values["y"].read(values) for values in passes] == [1, 0, 0]

@@ -4,15 +4,15 @@ python -m training.ask
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
 
+from doomformer import ir
 from doomformer.exhibits.questions import MAX_WORDS, prompt
 from doomformer.nets.loading import MODELS
-from doomformer.nets.transformer import Architecture, Bits, Linear, Transformer
-from doomformer.nets.transformer.parts import POINT
+from doomformer.nets.transformer import Architecture, Bits, Transformer
+from doomformer.nets.transformer.decoder import with_logits
 from doomformer.nets.transformer.vocabulary import UNKNOWN
 from doomformer.torch_models import GPT, Corpus, fit
 from doomformer.torch_models.rounding import Dense
@@ -69,16 +69,12 @@ def train(examples: Corpus, shape: Architecture, float_steps: int, rounded_steps
     fit(model, batches(examples).__next__, rounded_steps, rate=3e-3)
 
     # A word that no answer has keeps the lowest logit, and so needs no lines.
-    net, unsaid = Transformer.from_torch(model), (0, len(VOCABULARY) - SAID)
-    head = Linear(
-        np.pad(net.head.weight, (unsaid, (0, 0))),
-        np.pad(net.head.bias, unsaid, constant_values=net.head.scale.lo),
-        replace(
-            net.head.scale, multiplier=np.pad(net.head.scale.multiplier, unsaid, constant_values=2**POINT)
-        ),
-    )
-    parts = net.embedding, net.positions, net.blocks, net.norm, head
-    return Transformer(*parts, net.logit_step, VOCABULARY, sampling=False)
+    def padded(logits: ir.Node) -> ir.Node:
+        unsaid = ir.Constant(np.full(len(VOCABULARY) - SAID, logits.bounds.hull[0]))
+        return ir.concatenate([logits, logits.graph.add(unsaid)])
+
+    net = Transformer.from_torch(model)
+    return Transformer(with_logits(net.body, padded), net.logit_step, VOCABULARY, sampling=False)
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ class Tiling:
 def simulate(
     tiling: Tiling, input_digits: Iterable[Ints], watch: Callable[[Tile, Ints], object] | None = None
 ) -> Iterator[Ints]:
-    """What the tiles mean, in NumPy: the slots after each pass. `watch` sees the dolls of each tile's passes."""
+    """What the tiles mean, in NumPy: the slots after each pass. `watch` sees each tile's dolls."""
     simulators = [Simulator(part) for part in tiling.parts]
 
     def play(tile: Tile, rows: Ints) -> list[Ints]:

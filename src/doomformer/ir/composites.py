@@ -45,7 +45,7 @@ class Logarithms(NamedTuple):
         first, grain = least, 1
         while not parts or first < most:
             last = min(most, max(_IN_A_LANE * grain, first))
-            steps = np.arange(self.log2(np.array(first)), self.log2(np.array(last)) + 1)
+            steps = np.arange(int(self.log2(np.array(first))), int(self.log2(np.array(last))) + 1)
             near = np.floor(np.exp2((steps + 0.5) / self.octave) / grain).astype(np.int64)
             marks = (np.concatenate([near, near + 1, near + 2, [-(-last // grain)]]) * grain).clip(
                 first, None
@@ -55,13 +55,10 @@ class Logarithms(NamedTuple):
             rises, base = np.diff(heights), np.asarray(0 if parts else heights[0])
             parts.append(Staircase(marks[1:][rises != 0], rises[rises != 0], base)(x))
             first, grain = last, grain * 32
-        return (
-            parts[0]
-            if len(parts) == 1
-            else Assume(*(self.log2(np.array(end)) + plus >> halved for end in (least, most + grain // 32)))(
-                affine(*((1, part) for part in parts))
-            )
-        )
+        if len(parts) == 1:
+            return parts[0]
+        lo, hi = self.log2(np.array([least, most + grain // 32])) + plus >> halved
+        return Assume(np.asarray(lo), np.asarray(hi))(affine(*((1, part) for part in parts)))
 
 
 def normalise(x: Node, centred: bool, shift: int, epsilon: int, logs: Logarithms) -> Node:

@@ -12,7 +12,7 @@ from doomformer.ir.graph import Array, Node, Operator, Shape, broadcast
 
 @dataclass(frozen=True, eq=False)
 class Pointwise(Operator):
-    """Any function of each element. It may hold constants that broadcast with the value, of shape `varies`."""
+    """Any function of each element. Its constants broadcast with the value, and have the shape `varies`."""
 
     function: Callable[[Array], Array]
     varies: Shape = ()

@@ -108,6 +108,11 @@ class Node:
         return self.integers
 
     @property
+    def full_bounds(self) -> Bounds:
+        """In the node's own shape."""
+        return Bounds(*(np.broadcast_to(end, self.shape) for end in self.bounds))
+
+    @property
     def span(self) -> int:
         return int((self.bounds.hi - self.bounds.lo).max())
 
@@ -247,7 +252,7 @@ class TensorGraph:
         rule: Callable[[Node, list[Node], "TensorGraph"], Node | None],
         into: "TensorGraph | None" = None,
     ) -> "TensorGraph":
-        """A copy. `rule` gets each node with the copies of its arguments, and may build another in its place."""
+        """A copy. `rule` gets each node and the copies of its arguments, and may build another in its place."""
         copy, copies = into or TensorGraph(), dict[Node, Node]()
         for node in self.needed():
             copy.layer, args = node.layer, [copies[arg] for arg in node.args]

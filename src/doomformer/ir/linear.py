@@ -160,13 +160,12 @@ class Conv(WeightedSum):
         """What each position reads, as (group, sample, *position, input)."""
         window, rank = self.window, len(self.window.size)
         every: Any = sliding_window_view(
-            np.pad(x, [(0, 0), (0, 0), *window.padding]), window.extent, range(2, x.ndim)
+            np.pad(x, [(0, 0), (0, 0), *window.padding]), window.extent, tuple(range(2, x.ndim))
         )
         taps = every[..., *(slice(None, None, step) for step in (*window.stride, *window.dilation))]
         grouped = taps.reshape(len(x), self.groups, -1, *taps.shape[2:])
-        return np.moveaxis(grouped, (1, 2), (0, 2 + rank)).reshape(
-            self.groups, len(x), *taps.shape[2 : 2 + rank], -1
-        )
+        moved: Array = np.moveaxis(grouped, (1, 2), (0, 2 + rank))
+        return moved.reshape(self.groups, len(x), *taps.shape[2 : 2 + rank], -1)
 
     def evaluate(self, *args: Array) -> Array:
         sums = np.concatenate(list(map(times, self.patches(args[0]), np.split(self.rows, self.groups))), -1)
@@ -286,7 +285,7 @@ def affine(*terms: tuple[ArrayLike, Node], offset: ArrayLike = 0) -> Node:
             (node,) = node.args
         factors.append(np.asarray(factor))
         args.append(node)
-    shape = broadcast(offset.shape, *(array.shape for array in (*factors, *args)))
+    shape = broadcast(offset.shape, *map(np.shape, factors), *(arg.shape for arg in args))
     if shape == broadcast(*(arg.shape for arg in args)):
         factors, offset = list(map(compact, factors)), compact(offset)
     return Affine(factors, offset)(*args)
@@ -297,7 +296,7 @@ def times(x: Array, weights: Any) -> Array:
     if sparse.issparse(weights):
         return np.asarray(weights @ x.reshape(-1, x.shape[-1]).T).T.reshape(*x.shape[:-1], -1)
     if not is_whole(x, weights):
-        return (x.reshape(-1, x.shape[-1]) @ weights.T).reshape(*x.shape[:-1], -1)
+        return np.reshape(x.reshape(-1, x.shape[-1]) @ weights.T, (*x.shape[:-1], -1))
     if x.size * len(weights) < _SAMPLE:
         return np.asarray(x @ weights.T)
     rows, doubles = max(_CHUNK // weights.shape[1], 1), x.reshape(-1, x.shape[-1]).astype(float)

@@ -106,7 +106,7 @@ class Name(Passing):
 
 @dataclass(frozen=True, eq=False)
 class Assume(Passing):
-    """Bounds with a proof that is beyond interval arithmetic. It does not hold if the site `unless` is changed."""
+    """Bounds whose proof is beyond interval arithmetic. It fails if the site `unless` is changed."""
 
     lo: Ints
     hi: Ints
@@ -201,8 +201,8 @@ class Cache(Operator):
         )
         if np.any(position > filled):
             raise InputError(
-                f"position {position.max()} does not follow the {plural(int(np.min(filled)), 'token')} that the "
-                "cache holds; give a sequence's tokens in order, from position 0"
+                f"position {position.max()} does not follow the {plural(int(np.min(filled)), 'token')} "
+                "that the cache holds; give a sequence's tokens in order, from position 0"
             )
         rows = rows.copy()
         rows[np.arange(len(new)), position] = new

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -107,7 +106,7 @@ class Staircase(Operator):
         if not which.ndim:
             return self._heights[keys.searchsorted(args[0], "right")]
         at = keys.searchsorted(args[0].clip(lo, hi) + which * (hi - lo + 1), "right") + which
-        return self._heights.take(at)
+        return np.asarray(self._heights.take(at))
 
     def levels(self, node: Node, levels: Levels) -> int:
         lo, hi = node.args[0].bounds.hull
@@ -118,7 +117,7 @@ class Staircase(Operator):
 
 @dataclass(frozen=True, eq=False)
 class Table(Operator):
-    """values[x − first], where an index past either end takes that end. Rows may be arrays, as embeddings are."""
+    """values[x − first], where an index past an end takes that end. Rows may be arrays, as in an embedding."""
 
     values: Array
     first: int = 0

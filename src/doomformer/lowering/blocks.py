@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -127,7 +127,7 @@ def _blocks(places: Ints, length: int, differ: bool) -> list[Ints]:
 def _kernel(
     chain: Sequence[Node], outputs: Sequence[Node], slots: Callable[[Node], Slots], index: Sequence[Ints]
 ) -> Kernel:
-    head, graph, reads, writes = chain[0], TensorGraph(), [], []
+    head, graph, reads, writes = chain[0], TensorGraph(), list[Slots](), list[Slots]()
     graph.layer, args = head.layer, []
     for number, arg in enumerate(head.args):
         own, (lo, hi), where = slots(arg), arg.bounds, _read_by(head, arg, index)
@@ -181,7 +181,7 @@ def _restricted(node: Node, index: Sequence[Ints]) -> Operator:
         name: [_first(array, [*index, np.arange(array.shape[-1])[None]]) for array in arrays]
         for name, arrays in parameters(op).items()
     }
-    fields = {
+    fields: dict[str, Any] = {
         name: arrays[0] if name in ("thresholds", "rises") else arrays[0][..., 0]
         for name, arrays in own.items()
     }
@@ -196,7 +196,7 @@ def _restricted(node: Node, index: Sequence[Ints]) -> Operator:
         case ir.Affine():
             return ir.Affine([factor[..., 0] for factor in own["factors"]], fields["offset"])
         case ir.Assume():
-            return ir.Assume(*(np.array(end) for end in node.bounds.hull))
+            return ir.Assume(np.array(node.bounds.lo.min()), np.array(node.bounds.hi.max()))
         case ir.Table():
             return ir.Table(
                 op.values[

@@ -27,7 +27,9 @@ _GAIN = 2.5
 
 
 class Choices:
-    def __init__(self, graph: TensorGraph, weights: Weights, in_world: bool = False, in_tiles: bool = False) -> None:
+    def __init__(
+        self, graph: TensorGraph, weights: Weights, in_world: bool = False, in_tiles: bool = False
+    ) -> None:
         self.readers, self._in_tiles = graph.readers(), in_tiles
         self.conveyed: set[Node] = set()
         self.in_digits: set[Node] = set()

@@ -13,7 +13,7 @@ from doomformer.lowering.operators import Lowered, lower_operator
 def lower(
     graph: TensorGraph, circuit: Circuit, given: Mapping[str, Signal] | None = None
 ) -> dict[str, Lowered]:
-    """Names the graph's values in the circuit, and gives them. Ports that are not `given` become its inputs."""
+    """Names the graph's values in the circuit, and gives them. Ports not `given` become inputs."""
     choices, values = Choices(graph, circuit.weights, circuit.in_world), dict[Node, Lowered]()
     for name, node in graph.inputs.items():
         base = DIGITS if node in choices.in_digits else None

@@ -49,7 +49,11 @@ class Grouping:
         chains = self._in_rounds(list(self._chains()))
         capacity, light = min(self.limit, sum(chain.weight for chain in chains) / 2), Group("light", [], 0)
         for chain in chains:
-            if light.nodes and (chain.kind != "light" or light.weight + chain.weight > capacity or self._parts(light.nodes, chain.nodes[0])):
+            if light.nodes and (
+                chain.kind != "light"
+                or light.weight + chain.weight > capacity
+                or self._parts(light.nodes, chain.nodes[0])
+            ):
                 yield light
                 light = Group("light", [], 0)
             if chain.kind == "light":
@@ -63,7 +67,9 @@ class Grouping:
         done: set[Node] = set()
         for node in self._readers:
             op = node.op
-            if isinstance(op, ir.Cache) or (isinstance(op, ir.Table) and op.values.ndim > 1 and op.values.size > self.limit):
+            if isinstance(op, ir.Cache) or (
+                isinstance(op, ir.Table) and op.values.ndim > 1 and op.values.size > self.limit
+            ):
                 yield Group("copy", [node], 0)
             elif node not in done and not isinstance(op, ir.Input | ir.Constant | Passing | ir.Take):
                 done.update(chain := self._chain(node))
@@ -75,7 +81,7 @@ class Grouping:
                 yield Group("heavy" if heavy else "light", chain, weight, slices)
 
     def _in_rounds(self, chains: list[Group]) -> list[Group]:
-        """All that needs no further heavy operator comes before the next ones, so that it can be put together."""
+        """Light operators come as early as they can, so that they can be put together."""
         heads = {chain.nodes[0]: chain.kind != "light" for chain in chains}
         rounds: dict[Node, int] = {}  # odd for heavy operators
         for node in self._readers:
@@ -87,9 +93,17 @@ class Grouping:
     def _chain(self, head: Node) -> list[Node]:
         """With the functions of single elements that follow it, unless that spoils the reuse of either."""
         chain = [head]
-        while follower := next((reader for reader in self._readers[chain[-1]] if _follows(reader, head)), None):
-            spoils = not _is_reusable([*chain, follower]) and (_is_reusable(chain) or _is_reusable([follower]))
-            if spoils and not isinstance(follower.op, Passing) and max(self._holding(follower), self._weight(head) * _is_reusable(chain)) > _WORTH_REUSE:
+        while follower := next(
+            (reader for reader in self._readers[chain[-1]] if _follows(reader, head)), None
+        ):
+            spoils = not _is_reusable([*chain, follower]) and (
+                _is_reusable(chain) or _is_reusable([follower])
+            )
+            if (
+                spoils
+                and not isinstance(follower.op, Passing)
+                and max(self._holding(follower), self._weight(head) * _is_reusable(chain)) > _WORTH_REUSE
+            ):
                 break
             chain.append(follower)
         return chain
@@ -113,11 +127,17 @@ class Grouping:
 
 def _is_reusable(chain: list[Node]) -> bool:
     head, varying = chain[0], set().union(*map(varying_axes, chain))
-    different = math.prod(head.shape[axis] for axis in varying | ({-1} if isinstance(head.op, ir.Argmax) else set()))
+    different = math.prod(
+        head.shape[axis] for axis in varying | ({-1} if isinstance(head.op, ir.Argmax) else set())
+    )
     return head.size >= 2 * different or (len(varying) == 1 and kinds_along(chain, min(varying)) is not None)
 
 
 def _follows(reader: Node, head: Node) -> bool:
-    same_elements = reader.size == head.size and reader.shape[-len(head.shape) :] == head.shape[-len(reader.shape) :]
-    is_a_function = (reader.op.elementwise and len(reader.args) == 1) or (isinstance(reader.op, ir.Table) and reader.op.values.ndim == 1)
+    same_elements = (
+        reader.size == head.size and reader.shape[-len(head.shape) :] == head.shape[-len(reader.shape) :]
+    )
+    is_a_function = (reader.op.elementwise and len(reader.args) == 1) or (
+        isinstance(reader.op, ir.Table) and reader.op.values.ndim == 1
+    )
     return same_elements and (is_a_function or isinstance(reader.op, Passing))

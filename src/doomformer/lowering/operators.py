@@ -108,11 +108,10 @@ def _(op: ir.Table, node: Node, circuit: Circuit, x: Lowered) -> Lowered:
     rows = op.values.reshape(len(op.values), -1).astype(np.int64)
     if isinstance(x, Sums) and op.values.ndim == 1:
         (changes,) = (rises := np.diff(rows[:, 0])).nonzero()
-        return ops.staircase(x, op.first + 1 + changes, rises[changes]) + rows[0, 0]
+        return ops.staircase(x, op.first + 1 + changes, rises[changes]) + int(rows[0, 0])
     index, last = as_signal(x), len(rows) - 1
-    index = wide.squeeze(
-        index, *(np.asarray(np.clip(op.first + end, index.lo, index.hi)) for end in (0, last))
-    )
+    lo, hi = (np.asarray(np.clip(op.first + end, index.lo, index.hi)) for end in (0, last))
+    index = wide.squeeze(index, lo, hi)
     if op.values.ndim > 1:
         index = ops.hold(index)[..., None]
     columns = np.arange(rows.shape[1]) if op.values.ndim > 1 else 0

@@ -44,7 +44,7 @@ class Partition:
         """With the kernels' netlists."""
 
         def values(nodes: Mapping[str, Node]) -> dict[str, Value]:
-            return {name: Value(self.slots(node)[None], *(np.broadcast_to(end, node.shape) for end in node.bounds)) for name, node in nodes.items()}
+            return {name: Value(self.slots(node)[None], *node.full_bounds) for name, node in nodes.items()}
 
         inputs, named = values(self._graph.inputs), values(self._graph.named)
         rest, none = np.zeros(self._size, np.int64), np.empty(0, np.int64)
@@ -52,7 +52,9 @@ class Partition:
             if isinstance(node.op, ir.Constant):
                 rest[slots] = node.op.values
         stateful, blank = any(isinstance(task, Store) for task in self.tasks), Circuit().draft().netlist
-        ports = replace(blank, bias=np.broadcast_to(0, self._size), inputs=inputs, values=named, stateful=stateful)
+        ports = replace(
+            blank, bias=np.broadcast_to(0, self._size), inputs=inputs, values=named, stateful=stateful
+        )
         return Tiling(ports, self.tasks, parts, rest, none, none)
 
     def slots(self, node: Node) -> Slots:
@@ -61,7 +63,9 @@ class Partition:
         if isinstance(node.op, ir.Take):
             return node.op.gather(node.args, list(map(self.slots, node.args))).astype(np.int32)
         if node not in self._slots:
-            self._slots[node] = np.arange(self._size, self._size + node.size, dtype=np.int32).reshape(node.shape)
+            self._slots[node] = np.arange(self._size, self._size + node.size, dtype=np.int32).reshape(
+                node.shape
+            )
             self._size += node.size
         return self._slots[node]
 
@@ -76,10 +80,14 @@ class Partition:
 
     def _split(self, group: Group) -> None:
         reused = min(REUSED, self._grouping.limit) / group.weight
-        for kernel in in_blocks(group.nodes, self._outputs(group.nodes), self.slots, reused, 1 / group.slices):
+        for kernel in in_blocks(
+            group.nodes, self._outputs(group.nodes), self.slots, reused, 1 / group.slices
+        ):
             passes = len(kernel.reads)
             is_small = group.weight / passes < 4 * REUSED
-            self._add_kernel(kernel, group, min(self._cores, passes) if group.weight > _FOR_ALL_CORES and is_small else 1)
+            self._add_kernel(
+                kernel, group, min(self._cores, passes) if group.weight > _FOR_ALL_CORES and is_small else 1
+            )
 
     def _put_together(self, group: Group) -> None:
         graph, copies, ports, reads = TensorGraph(), dict[Node, Node](), dict[bytes, Node](), []
@@ -91,8 +99,8 @@ class Partition:
         def from_the_host(node: Node) -> Node:
             slots, first, places = np.unique(self.slots(node), return_index=True, return_inverse=True)
             if (key := slots.tobytes()) not in ports:
-                ends = (np.broadcast_to(end, node.shape).ravel()[first] for end in node.bounds)
-                ports[key] = graph.add(ir.Input(f"copies{len(ports)}", slots.shape, *ends, "copies"))
+                lo, hi = (end.ravel()[first] for end in node.full_bounds)
+                ports[key] = graph.add(ir.Input(f"copies{len(ports)}", slots.shape, lo, hi, "copies"))
                 reads.append(slots)
             return ports[key].take(places.reshape(node.shape))
 
@@ -103,7 +111,9 @@ class Partition:
                 return copies.setdefault(node, from_the_host(node))
             args = list(map(copy, node.args))
             graph.layer = node.layer.partition("@")[0]
-            return copies.setdefault(node, args[0] if isinstance(node.op, ir.Name) else graph.add(node.op, *args))
+            return copies.setdefault(
+                node, args[0] if isinstance(node.op, ir.Name) else graph.add(node.op, *args)
+            )
 
         for node in group.nodes:
             copy(node)
@@ -115,21 +125,29 @@ class Partition:
         self._add_kernel(Kernel(graph, np.concatenate(reads)[None], writes[None]), group)
 
     def _outputs(self, nodes: list[Node]) -> list[Node]:
-        """Those that have a name or are read outside. Each comes after its moves, whose bounds may be tighter."""
+        """Those that have a name or are read outside. Each is taken after its moves, for their bounds."""
 
         def leaves(node: Node) -> bool:
             named = isinstance(node.op, ir.Name) and node.op.held
-            return named or any(leaves(reader) if _moves(reader) else reader not in nodes for reader in self._readers[node])
+            return named or any(
+                leaves(reader) if _moves(reader) else reader not in nodes for reader in self._readers[node]
+            )
 
         starts = [at for at, node in enumerate(nodes) if not _moves(node)]
-        return [nodes[end - 1] for at, end in zip(starts, [*starts[1:], len(nodes)], strict=True) if leaves(nodes[at])]
+        return [
+            nodes[end - 1]
+            for at, end in zip(starts, [*starts[1:], len(nodes)], strict=True)
+            if leaves(nodes[at])
+        ]
 
     def _add_kernel(self, kernel: Kernel, group: Group, games: int = 1) -> None:
         weights: Weights = "lines" if self._grouping.choices.conveyed.isdisjoint(group.nodes) else "conveyors"
         part = self._known.setdefault(_digest(kernel.graph, weights), len(self.kernels))
         if part == len(self.kernels):
             self.kernels.append((kernel.graph, weights))
-        for game, (reads, writes) in enumerate(zip(*(np.array_split(own, games) for own in kernel[1:]), strict=True)):
+        for game, (reads, writes) in enumerate(
+            zip(*(np.array_split(own, games) for own in kernel[1:]), strict=True)
+        ):
             self._add(Tile(part, reads, writes, self._after(reads), game))
 
     def _add(self, task: Task) -> None:

@@ -34,7 +34,7 @@ class Site:
     """Whether a changed value stops at `lo` and `hi`, as the net's own values do."""
     causal: bool = False
     """Whether its units are positions, of which those still ahead stay 0."""
-    unit: tuple[Floats, Floats] | None = None
+    unit: Sequence[Floats] | None = None
     """In a converted net, a count of each element stands for the float unit[0] + unit[1] · count."""
 
     @property
@@ -52,8 +52,7 @@ class GraphNet(Net):
         self.columns = dict(zip(graph.inputs, map(slice, ends, ends[1:]), strict=False))
         """Where each port is in the input."""
         self._lo, self._hi = (
-            np.concatenate([np.broadcast_to(port.bounds[end], port.shape).ravel() for port in ports])
-            for end in (0, 1)
+            np.concatenate([port.full_bounds[end].ravel() for port in ports]) for end in (0, 1)
         )
         self._has_state = any(isinstance(node.op, ir.Cache) for node in graph.needed())
         self._rows_at_once = max(_VALUES_AT_ONCE // max(node.size for node in graph.nodes), 4)

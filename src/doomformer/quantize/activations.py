@@ -14,7 +14,7 @@ _SAMPLES = 64
 
 def sampled(function: Function, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
     """Evenly spaced inputs along a new first axis, and the function's values there."""
-    x = np.linspace(*np.broadcast_arrays(lo, hi), _SAMPLES)
+    x = np.linspace(lo, hi, _SAMPLES)
     return x, function(x)
 
 

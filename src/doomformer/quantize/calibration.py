@@ -210,6 +210,7 @@ def _check_trace(traced: Traced, rows: Floats, ours: Floats, count: int) -> None
     if not np.allclose(traced.run(rows), source, 1e-4, 1e-6, equal_nan=True):
         raise InputError("the model gives other outputs each time it runs; take out its randomness or state")
     raise InputError(
-        f"doomformer reads this model wrongly: what it read differs from the model by {np.max(errors):.2%} of the "
-        "range. Unless the model's samples depend on each other, please report it; another format may work"
+        f"doomformer reads this model wrongly: what it read differs from the model by "
+        f"{np.max(errors):.2%} of the range. Unless the model's samples depend on each other, "
+        "please report it; another format may work"
     )

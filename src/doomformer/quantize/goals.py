@@ -11,7 +11,7 @@ from doomformer.nets.converted import Link
 
 TASKS = "auto", "classify", "regress"
 TOLERANCE = 0.01
-"""The share of decisions that may differ, half a probability's error, and a regression's share of its range."""
+"""The share of decisions that may differ, half a probability's error, and a share of a regression's."""
 _MARGIN = 0.6
 _TAIL = 6
 """The largest error on new rows is taken to be so many times the root mean square."""

@@ -59,8 +59,8 @@ def port_grid(
 ) -> PortGrid:
     groups = groups_of(port, port.shape, precision, readers, None)
     if precision.levels:
-        zero, step, lo, hi = grid_for(*widened(seen, groups, 0), seen, groups, precision)
-        return PortGrid(*(np.broadcast_to(own, port.shape).ravel() * 1.0 for own in (zero, step, lo, hi)))
+        grid = grid_for(*widened(seen, groups, 0), seen, groups, precision)
+        return PortGrid(*(np.full(port.shape, own, float).ravel() for own in grid))
 
     def least(flat: Floats) -> Floats:
         return np.broadcast_to(groups.least(flat.reshape(port.shape) * 1.0), port.shape).ravel()

@@ -90,7 +90,7 @@ class Quantizer:
             [reader for reader, _, _ in consumers(node, node.places, self._readers)],
         )
         if any(isinstance(reader.op, ir.Norm) for reader in reached):
-            # A residual stream is wide and never clipped, and each layer's step is a power of two times the last's.
+            # A residual stream is wide and never clipped. Its steps are powers of two.
             step = self._norm_step(node)
             finest = min(
                 [
@@ -331,7 +331,7 @@ def _along_last(x: Counts) -> Floats:
     """The step that the elements along the last axis share, but for those that never change."""
     step, varies = np.broadcast_arrays(x.step, x.node.bounds.hi > x.node.bounds.lo)
     own = np.where(varies, step, -np.inf).max(-1)
-    return np.where(np.isfinite(own), own, step.max(-1))
+    return np.asarray(np.where(np.isfinite(own), own, step.max(-1)))
 
 
 def _octave(bits: int) -> int:

@@ -65,16 +65,16 @@ class Report:
         errors = (
             f"a probability is off by {self.worst_error:.3f} at worst"
             if self.probabilities
-            else f"an output is off by {self.worst_difference:.3g} ({self.worst_error:.2%} of its range) at worst"
+            else f"an output is off by {self.worst_difference:.3g} at worst, {self.worst_error:.2%} of its range"
         )
         return f"Task: {self.task}. On {self.samples:,} samples {agrees}{errors}."
 
     def failure(self) -> str:
         worst = max(self.layers, key=lambda layer: layer.blame)
         return (
-            f"even the finest rounding does not keep the promise. {self.summary} The cause is {worst.source}, with "
-            f"{worst.blame:.0%} of the error; scale its inputs, drop outliers from the calibration data, "
-            "say task='classify' or 'regress', or raise the tolerance"
+            f"even the finest rounding does not keep the promise. {self.summary} The cause is "
+            f"{worst.source}, with {worst.blame:.0%} of the error; scale its inputs, drop outliers from the "
+            "calibration data, say task='classify' or 'regress', or raise the tolerance"
         )
 
     def __str__(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from doomformer import ir
 from doomformer.arrays import Floats, compact
 from doomformer.ir import Node, Operator
+from doomformer.ir.graph import Array
 from doomformer.ir.linear import affine
 from doomformer.quantize import activations
 from doomformer.quantize.counts import Counts, Precision, power_of_two
@@ -65,7 +66,7 @@ def _clipped(
     """The range with the least squared error. An end at which values pile up, as at a ReLU's 0, stays."""
     labels = np.broadcast_to(groups.labels, seen.lo.shape).ravel()
 
-    def mean(values: Floats) -> Floats:
+    def mean(values: Array) -> Floats:
         return np.asarray((np.bincount(labels, values.mean(0).ravel()) / np.bincount(labels))[groups.labels])
 
     centre = np.where(
@@ -162,7 +163,7 @@ class Rounding:
             ends = np.rint(op.evaluate(source.zero + source.step * np.array([first, last])) / step)
             bottom, top = (int(end) for end in (ends.min(initial=bottom), ends.max(initial=top)))
 
-        def unclipped(counts: Floats) -> Floats:
+        def unclipped(counts: Array) -> Floats:
             return np.asarray(
                 np.nan_to_num(
                     np.rint((op.evaluate(source.zero + source.step * counts) - zero) / step),

@@ -39,7 +39,7 @@ class Range:
 
 
 class Statistics:
-    """Layers called "cell@0", "cell@1", ... are steps of one loop. Their nodes share statistics, and so weights."""
+    """Layers called "cell@0", "cell@1", ... are steps of one loop. They share statistics, and so weights."""
 
     def __init__(self, graph: TensorGraph, keep_samples: float = 0) -> None:
         """`keep_samples` is the share of a node's sample that each batch gives, if one is to be kept."""

@@ -54,7 +54,7 @@ class Matrix:
         axes = tuple(range(1, rank) if self._conv else range(rank - 1))
         values, varies = np.broadcast_arrays(values, x.node.bounds.hi > x.node.bounds.lo)
         own = np.where(varies, values, -np.inf).max(axes, keepdims=True)
-        return np.where(np.isfinite(own), own, values.max(axes, keepdims=True))
+        return np.asarray(np.where(np.isfinite(own), own, values.max(axes, keepdims=True)))
 
     def _columns(self, channels: Array) -> Floats:
         count = self._x.node.shape[0 if self._conv else -1]
@@ -82,7 +82,7 @@ class Matrix:
         return None
 
     def rounded(self, ratio: Floats, offset: Floats, noise: Floats, moments: Moments) -> WeightedSum:
-        """ratio · sum + offset, to the nearest count. The weights' rounding adds about `noise` counts of error."""
+        """ratio · sum + offset, to the nearest count. Rounding the weights adds about `noise` counts."""
         ratio, noise = (self._per_row(own) for own in (ratio, noise))
         steps, live = np.where(self._steps, self._steps, 1), self._spans > 0
         least = (self._spans / 16) ** 2

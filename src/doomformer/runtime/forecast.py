@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -113,10 +114,8 @@ def estimate(graph: TensorGraph, weights: Weights) -> Census:
         4 * thrusts,
         cost.sectors,
     )
-    counts = (round(own) for own in (cost.dolls, cost.lines, cost.counts))
-    return Census(
-        *counts,
-        traffic,
-        1 + max(depth.values()),
-        *(round(own) for own in (cost.conveyors, cost.sectors, cost.scrollers)),
-    )  # type: ignore[call-overload]
+    counts: dict[str, Any] = {
+        name: round(getattr(cost, name))
+        for name in ("dolls", "lines", "counts", "conveyors", "sectors", "scrollers")
+    }
+    return Census(**counts, traffic=traffic, tics=1 + max(depth.values()))

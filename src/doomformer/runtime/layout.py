@@ -102,7 +102,7 @@ def prefers_tiles(in_map: Forecast, in_tiles: Forecast) -> bool:
 
 
 def cut(net: Net, netlist: Netlist, limit: int | None = None) -> Tiling:
-    """For a net that is no tensor graph. Tiles take their turns in order, so they need no tics to be watched."""
+    """For a net that is no tensor graph. It is cut as it would run in one tic."""
     plain = not netlist.conveyors and (netlist.tics == 1 or netlist.stateful)
     return partition(netlist if plain else net.netlist(1, "lines"), limit, machine.cores())
 

@@ -1,7 +1,7 @@
 """A calibrated GPT as a float graph that rounds where it does, which the quantiser then keeps exactly."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
@@ -35,8 +35,8 @@ def to_integers(model: GPT, vocabulary: Vocabulary | None = None, sampling: bool
         raise InputError("the model has weights that are not finite; train it with a lower learning rate")
     shape = model.shape
     texts = np.random.default_rng(0).integers(shape.tokens, size=(_TEXTS, shape.context))
-    precision = Precision(
-        **asdict(shape.bits) | {"scores": max(shape.bits.scores - 1, 4)}, room=1, guarded=False
+    precision = replace(
+        Precision(**asdict(shape.bits)), scores=max(shape.bits.scores - 1, 4), room=1, guarded=False
     )
     return language.transformer(
         language.observed(_graph(model), texts), precision, vocabulary, sampling, exact=True
@@ -47,8 +47,8 @@ def _graph(model: GPT) -> TensorGraph:
     attentions = [_attention(model, part) for part in model.attentions if isinstance(part, SelfAttention)]
     mlps = [_mlp(model, part) for part in model.mlps if isinstance(part, Mlp)]
     blocks = [Block(part, mlps[layer] if mlps else None) for layer, part in enumerate(attentions)]
-    tables = (_array(model.stream(table)) for table in (model.embedding, model.positions))
-    return decoder(*tables, blocks, _norm(model.norm), _dense(model.head))
+    embedding, positions = (_array(model.stream(table)) for table in (model.embedding, model.positions))
+    return decoder(embedding, positions, blocks, _norm(model.norm), _dense(model.head))
 
 
 def _attention(model: GPT, part: SelfAttention) -> Attention:

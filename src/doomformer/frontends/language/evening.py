@@ -21,7 +21,7 @@ def evened(model: FloatModel, tokens: Ints) -> FloatModel:
         map(np.concatenate, zip(*([values[name] for name in wanted] for values in passes), strict=True))
     )
     rotary = model.frequencies is not None
-    layers = [_balanced(layer, *seen[3 * at : 3 * at + 3], rotary) for at, layer in enumerate(model.layers)]
+    layers = [_balanced(layer, rotary, *seen[3 * at : 3 * at + 3]) for at, layer in enumerate(model.layers)]
     # A softmax does not see what all logits have in common.
     head = Dense(model.head.weight - model.head.weight.mean(0), model.head.bias - model.head.bias.mean())
     return replace(model, layers=layers, head=head)
@@ -53,7 +53,7 @@ def _turned(model: FloatModel) -> FloatModel:
     )
 
 
-def _balanced(layer: Layer, q: Floats, k: Floats, v: Floats, rotary: bool) -> Layer:
+def _balanced(layer: Layer, rotary: bool, q: Floats, k: Floats, v: Floats) -> Layer:
     """Keys and values lose their means, and each unit is as large in the keys as in the queries.
 
     The arrays are (sample, head, unit). A rotation mixes a pair of units.

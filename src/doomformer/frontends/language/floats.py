@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,16 +11,18 @@ from doomformer import ir
 from doomformer.arrays import Floats, Ints
 from doomformer.ir import Node, State, TensorGraph
 from doomformer.ir.composites import rotate
+from doomformer.ir.graph import Array
 from doomformer.nets.transformer import Vocabulary
 from doomformer.nets.transformer.decoder import Attention, Block, FeedForward, decoder
 from doomformer.nets.transformer.integers import NormKind
 from doomformer.progress import progress
 
 
-class Dense(NamedTuple):
-    weight: Floats
+@dataclass(frozen=True, eq=False)
+class Dense:
+    weight: Array
     """(out, in)"""
-    bias: Floats
+    bias: Array
 
     @classmethod
     def of(cls, weight: ArrayLike, bias: ArrayLike = 0.0) -> "Dense":
@@ -98,8 +99,10 @@ class FloatModel:
             )
             return Block(attention, FeedForward(norm, hidden, layer.down))
 
-        tables = (np.asarray(table, np.float32) for table in (self.embedding, self.positions[:context]))
-        return decoder(*tables, list(map(block, self.layers)), norm, self.head)
+        embedding, positions = (
+            np.asarray(table, np.float32) for table in (self.embedding, self.positions[:context])
+        )
+        return decoder(embedding, positions, list(map(block, self.layers)), norm, self.head)
 
     def logits(self, tokens: Ints) -> Floats:
         """For a batch of sequences."""

@@ -75,12 +75,14 @@ def read_module(module: Any) -> FloatModel:
 def _check_against(module: Any, model: FloatModel) -> None:
     """Whatever the reader overlooks shows as a difference in the logits, on texts of the longest context."""
     length = min(len(model.positions), MAX_CONTEXT)
-    for text in np.random.default_rng(0).integers(len(model.embedding), size=(_TEXTS, 1, length)):
+    texts = np.random.default_rng(0).integers(len(model.embedding), size=(_TEXTS, length))
+    for text, ours in zip(texts, model.logits(texts), strict=True):
         try:
-            theirs = _array(module(input_ids=import_module("torch").tensor(text), return_dict=True).logits)
+            theirs = _array(
+                module(input_ids=import_module("torch").tensor(text[None]), return_dict=True).logits[0]
+            )
         except (IndexError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"the module does not run on token ids: {error}; load it again") from error
-        ours = model.logits(text)
         share = np.abs(ours - theirs).max() / (np.ptp(ours) or 1) if ours.shape == theirs.shape else 1
         if share > _MOST_DIFFERENCE:
             raise InputError(

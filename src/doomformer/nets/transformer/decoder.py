@@ -31,7 +31,7 @@ class Attention(NamedTuple):
     key: Callable[[Node, Node], Node]
     value: Function
     pattern: Callable[[Node, Node], Node]
-    """From the (heads, context) dot products, and a flag for each position that is still ahead, to weights."""
+    """From the (heads, context) dot products, and a flag for each position still ahead, to weights."""
     out: Function
     mix: Function = unchanged
     residual: Function = unchanged
@@ -79,6 +79,12 @@ def decoder(
     graph.layer = "logits"
     _site("logits", head(_site("nf", norm(x), "readout")), "readout")
     return graph
+
+
+def with_logits(body: TensorGraph, change: Function) -> TensorGraph:
+    """The same decoder with other outputs, such as only some of its own."""
+    logits = body.named["logits"]
+    return body.rewritten(lambda node, args, _: node.op(change(*args)) if node is logits else None)
 
 
 def _attend(layer: str, part: Attention, x: Node, position: Node) -> Node:

@@ -97,7 +97,7 @@ def feed_forward(
     gated: Function | None = None,
     product: Rescale | None = None,
 ) -> FeedForward:
-    """`activation` has an entry for each value that `up` can give. A gated MLP has both `gated` and `product`."""
+    """`activation` has an entry for each value that `up` can give. `gated` comes with `product`."""
 
     def hidden(x: Node) -> Node:
         sums = up(x)

@@ -72,7 +72,8 @@ class Transformer(GraphNet):
             raise InputError(f"logit_step is {self.logit_step}; give a positive number")
         if vocabulary and not len(vocabulary) == self.tokens == self.outputs:
             raise InputError(
-                f"the vocabulary has {len(vocabulary)} tokens, and the transformer reads {self.tokens} and chooses among {self.outputs}"
+                f"the vocabulary has {len(vocabulary)} tokens, and the transformer reads {self.tokens} "
+                f"and chooses among {self.outputs}"
             )
 
         graph = body.rewritten(lambda *_: None)
@@ -183,7 +184,8 @@ class Transformer(GraphNet):
 
     def __repr__(self) -> str:
         layers = plural(sum(name.endswith(".p") for name in self.body.named), "layer")
-        return f"Transformer({layers}, d={self.body.named['x0'].size}, {self.context} positions, {self.tokens} tokens)"
+        width = self.body.named["x0"].size
+        return f"Transformer({layers}, d={width}, {self.context} positions, {self.tokens} tokens)"
 
 
 def _fingerprint(text: str) -> int:
