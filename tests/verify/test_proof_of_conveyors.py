@@ -52,6 +52,17 @@ def test_the_way_of_compiling_is_found(case):
     assert df.lint(brain.wad).findings == df.lint(brain.wad, net).findings == []
 
 
+def test_conveyors_that_were_asked_for_and_not_given_are_found_too():
+    net = df.Graph(1, [df.Dense([[70_000]])], (0, 40))
+    brain = df.compile(net, weights="conveyors")
+    assert not brain.info.conveyors and df.extract(brain.wad, net).same
+
+
+def test_from_the_file_alone_a_rider_does_not_get_its_neighbours_lines():
+    *_, case = plan_cases(182, 7, "conveyors")
+    assert df.lint(df.compile(case.draw()[1], 1, weights="conveyors").wad).findings == []
+
+
 def test_a_large_net_is_built_on_lines_only_for_a_map_that_has_enough(monkeypatch, wad):
     net, built = random_mlp([128, 128, 8], 127, [range(1, 64), MARKS]), []
     maps = [df.compile(net, mode="map").wad, wad, df.compile(NET).wad]

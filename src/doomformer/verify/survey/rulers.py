@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doomformer.circuit import Netlist
+from doomformer.circuit import BASE, Netlist
 from doomformer.circuit.builder import OPT_LEVELS, Weights
 from doomformer.circuit.pipeline import pipeline
 from doomformer.errors import RangeError
@@ -59,21 +59,26 @@ def _candidates(chart: Chart, start: Start, net: Net, opt: int, weights: Weights
         # A tuned map has lanes on display only if it is tiny or has a world.
         placements = [place(netlist, tuned, display) for display in {not tuned, True}]
         for placement in placements if placements[-1].front[1] else placements[:1]:
-            yield Ruler(netlist, placement, opt, choice if netlist.conveyors else "lines")
+            yield Ruler(netlist, placement, opt, choice)
 
 
 def _netlists(
     chart: Chart, start: Start, net: Net, opt: int, weights: Weights | None
 ) -> Iterator[tuple[Weights, Netlist]]:
-    """A large net is huge on lines, so those come last, and only if the map has enough of them."""
+    """A large net is huge on lines, so those are tried only if the map has enough of them."""
     has_conveyors = np.isin(chart.special, [Special.SECTOR_SET_LINK, Special.SECTOR_SET_CURRENT]).any()
-    choices: list[Weights] = [weights] if weights else ["conveyors", "auto"] if has_conveyors else ["auto"]
-    for choice in choices:
-        yield choice, (netlist := net.netlist(opt, choice))
-        if netlist.conveyors:  # a world changes how their inputs are written
+    choices: list[Weights] = ["conveyors", "auto"] if has_conveyors else ["auto", "lines", "conveyors"]
+    conveyors, on_lines = 0, False
+    for choice in [weights] if weights else choices:
+        if choice == "lines" and not weights and (on_lines or conveyors > _most_steps(chart, start)):
+            continue
+        netlist = net.netlist(opt, choice)
+        # Inputs that are meant for floors are written as small digits, unless a world writes them.
+        in_digits = any(port.base != BASE for port in netlist.inputs.values())
+        conveyors, on_lines = netlist.conveyor_count, not (netlist.conveyors or in_digits)
+        yield "lines" if on_lines else choice, netlist
+        if in_digits:
             yield choice, net.netlist(opt, choice, in_world=True)
-    if not (weights or has_conveyors) and 0 < netlist.conveyor_count <= _most_steps(chart, start):
-        yield "lines", net.netlist(opt, "lines")
 
 
 def _most_steps(chart: Chart, start: Start) -> int:

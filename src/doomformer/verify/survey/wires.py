@@ -67,6 +67,7 @@ def infer_lanes(chart: Chart, start: Start) -> tuple[Lanes, Lanes]:
     targets = np.where(thrusts, chart.args[3, lines], 0)
 
     ends, rider = _rail_ends(chart, start)
+    rides = np.isin(np.arange(start.x.size), rider)
 
     # Dolls, lines and rails' ends in one list, row by row from west to east.
     x, row = (
@@ -84,7 +85,11 @@ def infer_lanes(chart: Chart, start: Start) -> tuple[Lanes, Lanes]:
             pair, between = order[[a, b], None], slice(a, b + 1)
             # No doll has a line to itself.
             owned = (owner[between] == pair) | (target[between] == start.listens_to[pair[::-1]])
-            firsts[:, lane] = a + 1 + _partings(x[between], *owned)
+            partings = a + 1 + _partings(x[between], *owned)
+            # A rider's lane ends with its rail.
+            firsts[:, lane] = (
+                partings[0] if rides[order[a]] else partings[-1] if rides[order[b]] else partings
+            )
     by_doll = np.argsort(order[places])
 
     def lanes(own_first: Ints, next_first: Ints) -> Lanes:
