@@ -1,9 +1,11 @@
 """A batch goes to the level many rows at a time, and every doll of every row is still checked."""
 
+import os
 import signal
 
 import numpy as np
 import pytest
+from runtime.test_lifecycle import eventually
 
 import doomformer as df
 from doomformer import ops
@@ -127,6 +129,28 @@ def test_ctrl_c_while_the_host_looks_ahead_loses_nothing(presses, monkeypatch):
             brain(ROWS[5:, :1])
         assert (done := brain.info.passes) == (15 if presses == 1 else 5)
         assert brain(ROWS[done:, :1]).tolist() == TOTALS[done:]
+    signal.signal(signal.SIGINT, handler)
+
+
+def test_ctrl_c_does_not_wait_for_rows_to_get_through_all_tiles():
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with df.compile(NET, mode="tiles", tile_lines=1000) as brain:
+        running = brain.start()
+        games = [own.game for own in running.sessions.values()]
+        advance, start = games[0].advance, sum(game.tic for game in games)
+
+        def interrupted(*arguments):
+            games[0].advance = advance
+            os.kill(os.getpid(), signal.SIGINT)
+            eventually(lambda: running._abandoned)
+            return advance(*arguments)
+
+        games[0].advance = interrupted
+        with pytest.raises(KeyboardInterrupt):
+            brain(ROWS)
+        assert sum(game.tic for game in games) - start < len(ROWS) * len(games)
+        np.testing.assert_equal(brain.run(ROWS), NET.reference(ROWS))
+        assert brain.start() is running and len(games) > 1
     signal.signal(signal.SIGINT, handler)
 
 

@@ -26,7 +26,7 @@ BLOCK_SECONDS = 0.1
 _BLOCK_DOLLS, _BLOCK_STEPS = 1 << 17, 1 << 23
 """The most in all rows of a block. They bound its memory, and its time when busy rows follow idle ones."""
 _GROWTH = 4
-_WORTH_A_THREAD = 0.003
+_WORTH_A_THREAD = 0.01
 """Seconds of a block, from which on the host does its share while the engine runs."""
 _COLLECT_SOONER = b"gc pause 112; gc stepmul 4000; gc now"
 """Each move of a floor leaves garbage, which the engine would let grow to half the size of all conveyors."""
@@ -66,7 +66,7 @@ class Fault(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """Some rows of a batch. Where passes overlap, the first readings may have none."""
+    """Some rows of a batch. Where passes overlap, a reading may have none."""
 
     first: int
     dolls: Ints

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Generator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import islice
@@ -18,7 +18,7 @@ from doomformer.engine.game import Setup
 from doomformer.errors import MismatchError
 from doomformer.level.build import Level, build_level
 from doomformer.runtime.cache import cached_wad
-from doomformer.runtime.session import Reading, Rows, Session, blocks, largest_block
+from doomformer.runtime.session import BLOCK_SECONDS, Reading, Rows, Session, blocks, largest_block
 
 _FILES_A_GAME = 5
 _LEAST_BLOCK = 32
@@ -63,6 +63,8 @@ class TileSession:
         self.streams = not tiles.netlist.stateful
         """Whether a batch's passes overlap."""
         self.block = max(largest_block(tiles.netlist), _LEAST_BLOCK)
+        self._abandoned = False
+        """Whether the blocks that are on their way are no longer wanted."""
         self._seats = seats(self.tiling, cores)
         self._turns = {seat: Lock() for seat in self._seats}
         self._values, self._blocks_at_once = self.tiling.rest.copy(), cores + 1
@@ -105,12 +107,18 @@ class TileSession:
         running = deque(islice(waiting, self._blocks_at_once))
         try:
             while running:
-                done = running[0][1].result()
-                first, _ = running.popleft()
+                first, oldest = running[0]
+                if not wait([oldest], BLOCK_SECONDS).done:  # an empty reading lets Ctrl+C in
+                    yield Reading(first, np.empty((0, self.tiles.netlist.size), np.int64), tics, 0)
+                    continue
+                done = oldest.result()
+                running.popleft()
                 running.extend(islice(waiting, 1))
                 yield Reading(first, done, tics, tics + (len(done) - 1) * len(self.tiling.tiles))
         finally:
+            self._abandoned = True
             wait(block for _, block in running)
+            self._abandoned = False
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -152,5 +160,7 @@ class TileSession:
                         doll._replace(name=f"{doll.name} in tile {index}") for doll in fault.dolls.values()
                     ]
                     raise MismatchError(wrong, fault.row)
+                if self._abandoned:
+                    raise CancelledError
                 values[first : first + len(dolls), tile.writes] = session.netlist.values["own"].read(dolls)
         return index
