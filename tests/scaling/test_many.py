@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import psutil
@@ -13,6 +14,9 @@ from corpus import CORPUS, inputs_for, xor
 from runtime.test_lifecycle import eventually, is_gone
 
 import doomformer as df
+from doomformer.engine.game import Game
+from doomformer.runtime import many
+from doomformer.runtime.ordering import by_likeness
 
 NET = CORPUS["small"]()
 X = inputs_for(NET, 300)
@@ -43,6 +47,30 @@ def test_results_keep_the_order_of_the_inputs(workers, mode):
     assert seen == sorted(set(seen))
     assert seen[-1] == (len(X), len(X))
     assert eventually(lambda: not engines())
+
+
+def test_a_graphs_own_choice_of_workers_is_threads_and_a_dead_game_costs_a_retry(monkeypatch):
+    monkeypatch.setattr(many, "_worthwhile", lambda *_: 2)
+    advance, victims = Game.advance, []
+
+    def kill_one(game, *arguments):
+        if game.tic > 20 and not victims:
+            victims.append(threading.current_thread())
+            engine = psutil.Process(game.pid)
+            assert eventually(lambda: engine.status() == psutil.STATUS_SLEEPING)  # so that it holds no lock
+            engine.kill()
+        return advance(game, *arguments)
+
+    monkeypatch.setattr(Game, "advance", kill_one)
+    np.testing.assert_equal(df.run_many(NET, X), Y)
+    assert victims[0] is not threading.main_thread() and eventually(lambda: not engines())
+
+
+def test_rows_that_are_alike_follow_each_other():
+    rows, wanted = np.random.default_rng(0).permutation(5000)[:, None] % 3, np.arange(10, 4050)
+    order = np.concatenate(list(by_likeness(rows, wanted)))
+    assert sorted(order) == wanted.tolist()
+    assert np.count_nonzero(np.diff(rows[order[:4000], 0])) <= 5
 
 
 def test_a_dead_game_and_a_dead_worker_cost_only_a_retry():

@@ -4,8 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.errors import EngineError, InputError, PassError, RangeError
 from doomformer.extras import require
 from doomformer.files import PathLike
+from doomformer.nets.graph import Graph
 from doomformer.nets.net import Net, Values
 from doomformer.runtime import forecast
 from doomformer.runtime.brain import Brain
@@ -24,8 +26,10 @@ from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.compiler import as_net, compile
 from doomformer.runtime.layout import Mode, games_of, memory_needed
 from doomformer.runtime.local import Local
+from doomformer.runtime.ordering import by_likeness
 from doomformer.runtime.pool import TRIES, Backend, WorkersDied, share
 from doomformer.runtime.record import Notes, open_record
+from doomformer.runtime.threads import Thread
 from doomformer.runtime.tiles import Tiles
 from doomformer.text import gigabytes
 
@@ -39,6 +43,7 @@ _JOB_SECONDS = 0.2
 _JOBS_A_SECOND = 100
 """With many workers jobs are longer, so that the parent keeps up."""
 _OVERLAPPING = 32
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -189,15 +194,16 @@ def _start(
 ) -> tuple[int, Iterable[dict[int, Ints]]]:
     backend = stack.enter_context(crew.open())
     memory = memory_needed(games_of(brain.layout)) + WORKER_BYTES
-    workers = min(crew.workers or _worthwhile(brain, rows[wanted], backend.capacity(memory)), len(wanted))
+    workers = min(crew.workers or _worthwhile(brain, rows, wanted, backend.capacity(memory)), len(wanted))
     # Passes that overlap gain by coming together.
     size = least = _OVERLAPPING if brain.netlist.conveyors and not brain.netlist.stateful else 1
 
     def jobs() -> Iterator[dict[int, Ints]]:
-        left = wanted
-        while left.size:
-            job, left = np.split(left, [max(least, min(size, left.size // (2 * workers)))])
-            yield dict(zip(job.tolist(), rows[job], strict=True))
+        order = chain.from_iterable([wanted] if brain.netlist.stateful else by_likeness(rows, wanted))
+        left = wanted.size
+        while job := np.fromiter(islice(order, max(least, min(size, left // (2 * workers)))), int).tolist():
+            left -= len(job)
+            yield dict(zip(job, rows[job], strict=True))
 
     def arrivals(results: Iterable[_Done]) -> Iterator[dict[int, Ints]]:
         nonlocal size
@@ -220,20 +226,24 @@ def _start(
     if crew.backend == "local":
         for level in brain.levels:  # or every worker would write it
             cached_wad(level)
-    results = share(backend.employer(_Player(brain), memory), workers, jobs())
+    # A graph's checks take whole blocks, which leaves the interpreter free for a few more games.
+    if crew == Crew() and isinstance(brain.net, Graph) and brain.info.maps == 1 and workers <= _MOST_THREADS:
+        results = share(lambda: Thread(_Player(own := copy(brain)), own.close), workers, jobs())
+    else:
+        results = share(backend.employer(_Player(brain), memory), workers, jobs())
     return workers, arrivals(stack.enter_context(closing(results)))
 
 
-def _worthwhile(brain: Brain, rows: Ints, capacity: int) -> int:
+def _worthwhile(brain: Brain, rows: Ints, wanted: Ints, capacity: int) -> int:
     """As many workers as each get more work than starting one takes."""
-    if capacity < 2 or len(rows) < 2 or brain.netlist.stateful:
+    if capacity < 2 or len(wanted) < 2 or brain.netlist.stateful:
         return 1
-    digits = list(brain.netlist.input_digits(brain.net.drive_batch(rows[: forecast.SAMPLES])))
+    digits = list(brain.netlist.input_digits(brain.net.drive_batch(rows[wanted[: forecast.SAMPLES]])))
     if isinstance(brain.layout, Tiles):
         expected = forecast.for_tiling(brain.layout.tiling, digits)
     else:
         expected = forecast.for_map(forecast.map_census(brain.netlist, digits))
-    shares = len(rows) * expected.pass_seconds / (WORKER_START_SECONDS + expected.load_seconds)
+    shares = len(wanted) * expected.pass_seconds / (WORKER_START_SECONDS + expected.load_seconds)
     return max(1, min(capacity, int(shares)))
 
 
