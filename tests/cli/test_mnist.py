@@ -1,6 +1,7 @@
 import numpy as np
 from PIL import Image
 
+from doomformer.exhibits import bench
 from doomformer.exhibits.digits import load_digits
 
 
@@ -28,3 +29,11 @@ def test_bench_times_both_sides(command):
     results = command("bench", "--seconds", 0, "--json").json["results"]
     assert [row["tics"] for row in results] == [1, 1, 1]
     assert all(row["times_numpy"] == row["call_seconds"] / row["numpy_seconds"] > 0 for row in results)
+    assert all(row["row_times_numpy"] == row["row_seconds"] / row["numpy_seconds"] > 0 for row in results)
+
+
+def test_bench_runs_a_net_of_eight_bit_weights_on_conveyors():
+    workload = bench.int8_mlp([128, 128, 10], bits=6)
+    assert len(np.unique(workload.net.reference(workload.inputs)["y"], axis=0)) == len(workload.inputs)
+    timing = bench.measure(workload, 3, 0)
+    assert timing.conveyors > 6000 and timing.peak_mb >= timing.memory_mb > 0

@@ -16,12 +16,14 @@ commands.add_typer(bench, name="bench", rich_help_panel="Measuring")
 @bench.callback()
 def calls(
     context: typer.Context,
-    seconds: Annotated[float, typer.Option(min=0, help="How long to time each net's calls.")] = 2,
-    large: Annotated[bool, typer.Option("--large", help="Add a net of a million lines.")] = False,
+    seconds: Annotated[float, typer.Option(min=0, help="How long to time each net's calls and batches.")] = 2,
+    large: Annotated[
+        bool, typer.Option("--large", help="Add three nets of up to 3.7 million weights.")
+    ] = False,
     opt: Opt = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Time builds, loads and checked calls, the calls as a multiple of plain NumPy in the same run."""
+    """Time builds, loads, checked calls and batches, the last two also as multiples of plain NumPy."""
     if context.invoked_subcommand:
         return None
     from doomformer.exhibits.bench import measure, workloads
@@ -31,19 +33,29 @@ def calls(
     if as_json:
         return print_json({"results": results})
     print_table(
-        ["net", "dolls", "lines", "tics", "build", "load", "memory", "call", "NumPy", "multiple"],
+        ["net", "dolls", "lines", "conveyors", "maps", "tics", "memory", "peak", "a weight"],
         [
             [
                 row.name,
-                f"{row.dolls:,}",
-                f"{row.lines:,}",
-                row.tics,
-                f"{row.build_seconds:.2f} s",
-                f"{row.load_seconds:.2f} s",
-                f"{row.memory_mb:.0f} MB",
+                *(f"{count:,}" for count in (row.dolls, row.lines, row.conveyors, row.maps, row.tics)),
+                *(f"{megabytes:,.0f} MB" for megabytes in (row.memory_mb, row.peak_mb)),
+                f"{row.bytes_a_weight:,.0f} B",
+            ]
+            for row in results
+        ],
+    )
+    print()
+    print_table(
+        ["net", "build", "load", "first answer", "NumPy", "call", "×", "row of a batch", "×"],
+        [
+            [
+                row.name,
+                *(f"{seconds:.2f} s" for seconds in (row.build_seconds, row.load_seconds, row.first_seconds)),
+                f"{row.numpy_seconds * 1e6:,.1f} µs",
                 f"{row.call_seconds * 1e3:.2f} ms",
-                f"{row.numpy_seconds * 1e6:.1f} µs",
-                f"{row.times_numpy:.0f}×",
+                f"{row.times_numpy:.0f}",
+                f"{row.row_seconds * 1e3:.3f} ms",
+                f"{row.row_times_numpy:.0f}",
             ]
             for row in results
         ],

@@ -1,24 +1,23 @@
-"""The checked call, timed against plain NumPy in the same run."""
+"""Checked calls and batches, timed against plain NumPy in the same run."""
 
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple, cast
 
 import numpy as np
-import psutil
 
 from doomformer.arrays import Ints
 from doomformer.exhibits.mnist import from_test_set, shipped_net
+from doomformer.exhibits.tune import _peak, engines
 from doomformer.nets.mlp import MLP, random_mlp
-from doomformer.runtime.brain import Brain
+from doomformer.runtime.cache import passing_cache
 from doomformer.runtime.compiler import compile
 
-ROUND = 50
-"""Calls between two looks at the clock. DOOM and NumPy take turns, so that both meet the same machine."""
+_CALLS_A_ROUND = 1 / 20
+"""The share of a net's inputs that a round also calls one at a time, after it has run all as a batch."""
 
 
 class Workload(NamedTuple):
@@ -32,13 +31,24 @@ class Timing:
     name: str
     dolls: int
     lines: int
+    conveyors: int
+    maps: int
     tics: int
     build_seconds: float
     load_seconds: float
+    """Writing the maps, and starting their games."""
+    first_seconds: float
+    """From the net to its first answer."""
     memory_mb: float
+    """Of all engines, after the last round."""
+    peak_mb: float
+    """The sum of each engine's own peak."""
+    bytes_a_weight: float
     call_seconds: float
+    row_seconds: float
     numpy_seconds: float
     times_numpy: float
+    row_times_numpy: float
 
 
 def workloads(large: bool) -> list[Workload]:
@@ -50,45 +60,59 @@ def workloads(large: bool) -> list[Workload]:
         return Workload(f"dense {'-'.join(map(str, sizes))}", net, inputs)
 
     staircases = [[1], list(range(6, 90, 12))]
-    return [
+    usual = [
         dense(12, 16, 6, weight=5, thresholds=[[1, 2, 3], [1, 6, 11, 16]], inputs=levels),
         Workload("mnist", cast(MLP, shipped_net()), digits),
         dense(784, 64, 10, weight=7, thresholds=staircases, inputs=digits),
-        *([dense(784, 640, 10, weight=7, thresholds=staircases, inputs=digits)] if large else []),
+    ]
+    if not large:
+        return usual
+    return [
+        *usual,
+        dense(784, 640, 10, weight=7, thresholds=staircases, inputs=digits),
+        int8_mlp([128, 128, 128, 128, 10], bits=6),
+        int8_mlp([784, 2048, 1024, 10], bits=8),
     ]
 
 
+def int8_mlp(sizes: list[int], bits: int) -> Workload:
+    """Random weights to ±127 and random inputs. Thresholds are evenly spaced, up to three deviations."""
+    rng, levels = np.random.default_rng(0), np.arange(1, 2**bits)
+    inputs = activations = rng.integers(0, 2**bits, (200, sizes[0]))
+    weights, biases, thresholds = [], [], [levels]
+    for width, out in pairwise(sizes):
+        weights.append(rng.integers(-127, 128, (out, width)))
+        biases.append(rng.integers(-127, 128, out))
+        sums = activations @ weights[-1].T + biases[-1]
+        thresholds.append(np.rint(levels * (3 * sums.std() / levels.size)).astype(np.int64))
+        activations = thresholds[-1].searchsorted(sums, "right")
+    net = MLP(weights, biases, thresholds[:-1], signed_input=False)
+    return Workload(f"int8 {'-'.join(map(str, sizes))}", net, inputs)
+
+
 def measure(workload: Workload, opt: int, seconds: float) -> Timing:
-    """The median round of each side. The build is timed without the cache."""
+    """From an empty cache. DOOM and NumPy take turns, so that both meet the same machine."""
     name, net, inputs = workload
-    with tempfile.TemporaryDirectory() as scratch:
-        wad, start = Path(scratch) / "bench.wad", time.perf_counter()
-        level = compile(net, opt).level
-        level.save(wad)
+    rounds: list[tuple[float, float, float]] = []
+    start, calls = time.perf_counter(), int(len(inputs) * _CALLS_A_ROUND)
+    with passing_cache(), compile(net, opt) as brain:
         built = time.perf_counter()
-        with Brain(net, level, wad) as brain:
-            engine = psutil.Process(brain.session.game.pid)
-            loaded = time.perf_counter()
-            in_doom: list[float] = []
-            in_numpy: list[float] = []
-            while not in_doom or time.perf_counter() < loaded + seconds:
-                rows = list(inputs[len(in_doom) * ROUND % len(inputs) :][:ROUND])
-                in_doom.append(_seconds_a_call(brain, rows))
-                in_numpy.append(min(_seconds_a_call(_plain_numpy(net), rows) for _ in range(3)))
-            call, plain = median(in_doom), median(in_numpy)
-            memory = engine.memory_info().rss / 1e6
-    info = brain.info
+        games = engines(brain)
+        loaded = time.perf_counter()
+        brain(inputs[-1])
+        answered = time.perf_counter()
+        while not rounds or time.perf_counter() < answered + seconds:
+            rows = list(inputs[len(rounds) * calls % len(inputs) :][:calls])
+            batch, alone = _seconds_a_call(brain, [inputs]), _seconds_a_call(brain, rows)
+            in_numpy = min(_seconds_a_call(_plain_numpy(net), rows) for _ in range(3))
+            rounds.append((alone, batch / len(inputs), in_numpy))
+        memory, peak = sum(game.memory_info().rss for game in games), sum(map(_peak, games))
+    (call, row, plain), info = map(median, zip(*rounds, strict=True)), brain.info
     return Timing(
-        name,
-        info.dolls,
-        info.lines,
-        info.tics,
-        built - start,
-        loaded - built,
-        memory,
-        call,
-        plain,
-        call / plain,
+        *(name, info.dolls, info.lines, info.conveyors, info.maps, info.tics),
+        *(built - start, loaded - built, answered - start),
+        *(memory / 1e6, peak / 1e6, memory / sum(map(np.count_nonzero, net.weights))),
+        *(call, row, plain, call / plain, row / plain),
     )
 
 
