@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -20,7 +20,7 @@ from doomformer.errors import MismatchError
 from doomformer.level.build import Level, build_level
 from doomformer.progress import progress
 from doomformer.runtime.cache import cached_wad
-from doomformer.runtime.session import Reading, Rows, Session, blocks, largest_block
+from doomformer.runtime.session import BLOCK_SECONDS, Reading, Rows, Session, blocks, largest_block
 
 _FILES_A_GAME = 5
 _LEAST_BLOCK = 32
@@ -71,6 +71,8 @@ class TileSession:
         self.block = min(
             max(largest_block(tiles.netlist), _LEAST_BLOCK), _SLOTS_A_BLOCK // tiles.netlist.size + 1
         )
+        self._abandoned = False
+        """Whether the blocks that are on their way are no longer wanted."""
         self._turns = {seat: Lock() for seat in seats(self.tiling.tiles)}
         self._values, self._blocks_at_once = self.tiling.rest.copy(), cores + 1
         machine.allow_open_files(_FILES_A_GAME * len(self._turns))
@@ -118,8 +120,12 @@ class TileSession:
         running = deque(islice(waiting, self._blocks_at_once))
         try:
             while running:
-                done = running[0][1].result()
-                first, _ = running.popleft()
+                first, oldest = running[0]
+                if not wait([oldest], BLOCK_SECONDS).done:  # an empty reading lets Ctrl+C in
+                    yield Reading(first, np.empty((0, self.tiles.netlist.size), np.int64), tics, 0)
+                    continue
+                done = oldest.result()
+                running.popleft()
                 running.extend(islice(waiting, 1))
                 yield Reading(
                     first,
@@ -128,7 +134,9 @@ class TileSession:
                     tics + (len(done) - 1) * sum(len(tile.reads) for tile in self.tiling.tiles),
                 )
         finally:
+            self._abandoned = True
             wait(block for _, block in running)
+            self._abandoned = False
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -171,6 +179,8 @@ class TileSession:
                             for doll in fault.dolls.values()
                         ]
                         raise MismatchError(wrong, fault.row // len(tile.reads))
+                    if self._abandoned:
+                        raise CancelledError
                     yield dolls
 
         self.tiling.run(self.tiling.tasks[index], values, play)
