@@ -91,16 +91,16 @@ def test_a_copy_of_a_net_cannot_be_edited_either(copied):
 HUGE = """
 import numpy as np, doomformer as df
 from doomformer import ops
-convolution = df.Graph((3, 1024, 1024), [df.Staircase([1]), df.Conv2d(np.ones((64, 3, 3, 3)))])
+convolution = lambda side: df.Graph((3, side, side), [df.Staircase([1]), df.Conv2d(np.ones((64, 3, 3, 3)))])
 x = lambda *arguments: df.Circuit().input("x", *arguments)
 for attempt in (
-    lambda: df.plan(convolution),
-    lambda: df.compile(convolution, mode="map"),
+    lambda: convolution(1024),
+    lambda: df.compile(convolution(400), mode="map"),
     lambda: x(10**10, 0, 1),
     lambda: x(10**5, 0, 30_000),
     lambda: ops.table(x(1, 0, 30_000), np.add, np.arange(10**5)),
     lambda: ops.table(x((10**4, 1), 0, 1), np.add, np.arange(10**6)),
-    lambda: ops.largest(x(10, 0, 1).sum() * 10**9 + x(1, 0, 0).offset),
+    lambda: ops.largest(x(10**6, 0, 2000)),
 ):
     try:
         attempt()

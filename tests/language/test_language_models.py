@@ -137,9 +137,9 @@ def test_a_module_is_left_in_its_mode_and_precision():
 
 def test_a_touchy_model_gets_more_bits_or_is_refused():
     module = tiny("llama")
-    assert df.convert(module).head.scale.bits == 8
-    module.lm_head.weight.data *= 30
-    assert df.convert(module).head.scale.bits > 8
+    usual = df.convert(module).logit_step
+    module.lm_head.weight.data *= 100
+    assert df.convert(module).logit_step < usual
     with pytest.raises(df.RangeError, match="raises this model's perplexity"):
         df.convert(module, np.zeros((1, 8)))
 
@@ -209,11 +209,11 @@ def test_the_shipped_model_begins_as_its_float_original_does():
         (["--tokens", 61], "room for 60 tokens"),
         (["Once upon a time " * 20], "the context has 64"),
         (["--temperature", -1], "the temperature is -1"),
-        ([], "GB of memory and 8.0 GB is free"),
+        ([], "GB of memory and 1.0 GB is free"),
     ],
 )
 def test_story_refuses_before_it_builds(arguments, message, command, monkeypatch):
-    monkeypatch.setenv("DOOMFORMER_MEMORY_GB", "8")
+    monkeypatch.setenv("DOOMFORMER_MEMORY_GB", "1")
     monkeypatch.setattr(df.Transformer, "lower", None)
     assert message in " ".join(command("story", *arguments, status=1).err.split())
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from float_graphs import MODELS, quantised, relu_mlp, tanh_mlp
+from quantize.float_graphs import MODELS, quantised, relu_mlp, tanh_mlp
 
 import doomformer as df
 from doomformer import ir

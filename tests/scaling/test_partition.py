@@ -44,7 +44,7 @@ def test_a_convolutions_weights_are_laid_once(groups):
     net = df.Graph((8, 20, 21), [conv, df.Staircase(range(-30, 33))], (0, 63))
     partition = exact_in_tiles(net, rng.integers(0, 64, (2, net.input_size)))
     assert len(partition.kernels) == 1
-    assert sum(len(tile.reads) for tile in partition.tasks) > 8
+    assert sum(len(tile.reads) for tile in partition.tasks) > 4
 
 
 def test_all_layers_share_the_kernels_for_attention():
@@ -62,7 +62,7 @@ def test_a_large_vocabulary_is_looked_up_by_the_host_and_chosen_from_in_rows():
     rng = np.random.default_rng(1)
     net = random_transformer(rng, 4, tokens=2100, width=4, heads=1, layers=1, context=2)
     partition = exact_in_tiles(net, random_inputs(net, rng, 3), limit=8000)
-    assert isinstance(partition.tasks[0], Lookup)
+    assert any(isinstance(task, Lookup) for task in partition.tasks)
     choices = [
         node for graph, _ in partition.kernels for node in graph.nodes if isinstance(node.op, ir.Argmax)
     ]

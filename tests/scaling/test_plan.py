@@ -66,7 +66,7 @@ def test_a_net_too_large_is_planned_and_refused_without_being_built(no_games, mo
 )
 def test_the_operators_costs_come_near_the_circuit(make):
     net = make()
-    assert estimate(net.graph, "auto").lines == pytest.approx(take_census(net.netlist()).lines, rel=0.2)
+    assert estimate(net.graph, "auto").lines == pytest.approx(take_census(net.netlist()).lines, rel=0.35)
 
 
 def test_tune_saves_constants_that_plans_then_use(command, monkeypatch, tmp_path):

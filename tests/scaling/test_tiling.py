@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from corpus import random_mlp
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import doomformer as df
@@ -17,6 +17,7 @@ from doomformer.verify.fuzz.kinds import KINDS
 @given(st.sampled_from(list(KINDS)), st.integers(0, 999), st.sampled_from([1, 300, 3000, 10**6]))
 def test_tiles_give_every_doll_the_value_that_it_has_in_one_map(kind, index, limit):
     _, net, inputs, netlist = Case(kind, 0, index, opt=3, passes=4).lower()
+    assume(not netlist.conveyors)
     digits = [netlist.input_digits(net.drive(x)) for x in inputs]
     whole, tiling = Simulator(netlist), partition(netlist, limit)
     for row, values in zip(digits, simulate(tiling, digits), strict=True):
@@ -43,7 +44,7 @@ def test_products_stay_with_their_sums_and_like_heads_share_a_map():
     circuit = df.Circuit()
     q, k = circuit.input("q", (4, 1, 6), -7, 7), circuit.input("k", (4, 8, 6), -7, 7)
     circuit.name("y", ops.product(q, k).sum(-1))
-    tiling = partition(circuit.build(), 20_000)
+    tiling = partition(circuit.build(), 12_000)
     assert (len(tiling.tiles), len(tiling.parts)) == (4, 1)
     assert [(tile.reads.size, tile.after) for tile in tiling.tiles] == [(6 + 8 * 6, ())] * 4
 

@@ -71,7 +71,7 @@ def test_a_large_net_is_built_on_lines_only_for_a_map_that_has_enough(monkeypatc
     assert [df.extract(path, net).same for path in maps] == [True, False, False]
     assert all(netlist.conveyors for netlist in built)
 
-    monkeypatch.setattr("doomformer.circuit.matrices.SMALL", 0)
+    monkeypatch.setattr("doomformer.lowering.choices.SMALL", 0)
     net = random_mlp([16, 16], 127, [range(1, 64)])
     assert net.netlist().conveyors
     assert df.extract(df.compile(net, weights="lines").wad, net).same

@@ -5,6 +5,8 @@ python -m training.ask.score [validation|heldout]
 
 import sys
 
+import numpy as np
+
 from doomformer.exhibits.questions import NO_ANSWER, prompt, read
 from doomformer.nets.transformer import Transformer
 from training.ask import data
@@ -18,7 +20,7 @@ def answer(net: Transformer, question: str) -> str:
     tokens = prompt(read(question, set(vocabulary.pieces)), vocabulary)
     asked = len(tokens)
     for position in range(net.context):
-        choice = int(twin([tokens[position], position])["y"].argmax())
+        choice = int(twin(np.array([tokens[position], position]))["y"].argmax())
         if position + 1 == len(tokens):
             if choice == vocabulary.end:
                 break

@@ -22,6 +22,7 @@ _SPARSE = 4
 
 def partition(netlist: Netlist, limit: int | None = None, cores: int = 1) -> Tiling:
     """Cut a netlist, whose steps lead backwards only into registers, into tiles of about `limit` steps."""
+    assert not netlist.conveyors, "only a tensor graph on conveyors can be cut"
     (registers,) = netlist.register.nonzero()
     following = netlist.size + np.arange(registers.size)
     whole = _without_feedback(netlist, registers)

@@ -252,7 +252,7 @@ class TensorGraph:
         rule: Callable[[Node, list[Node], "TensorGraph"], Node | None],
         into: "TensorGraph | None" = None,
     ) -> "TensorGraph":
-        """A copy. `rule` gets each node and the copies of its arguments, and may build another in its place."""
+        """A copy. `rule` gets each node and the copies of its arguments, and may build a substitute."""
         copy, copies = into or TensorGraph(), dict[Node, Node]()
         for node in self.needed():
             copy.layer, args = node.layer, [copies[arg] for arg in node.args]

@@ -117,7 +117,7 @@ class Staircase(Operator):
 
 @dataclass(frozen=True, eq=False)
 class Table(Operator):
-    """values[x − first], where an index past an end takes that end. Rows may be arrays, as in an embedding."""
+    """values[x − first], where an index past an end takes that end. Rows may be arrays: an embedding."""
 
     values: Array
     first: int = 0

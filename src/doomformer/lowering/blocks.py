@@ -142,7 +142,7 @@ def _kernel(
         args.append(graph.add(ir.Input(f"copies{number}", reads[-1].shape[1:], *ends, "copies")))
     for node in chain:
         if node is head or not isinstance(node.op, ir.Name | ir.Reshape):
-            args = [_restricted(node, index)(*args)]
+            args = [_restricted(node, index, args[0])(*args)]
         if node in outputs:
             ir.Name(f"own{len(writes)}")(*args)
             writes.append(_cut(slots(node).reshape(head.shape), index))
@@ -174,8 +174,8 @@ def _read_by(node: Node, arg: Node, index: Sequence[Ints]) -> list[Ints]:
     return [*along, last] if isinstance(op, ir.Sum | ir.Max | ir.Dot) else along
 
 
-def _restricted(node: Node, index: Sequence[Ints]) -> Operator:
-    """The operator for one block."""
+def _restricted(node: Node, index: Sequence[Ints], x: Node) -> Operator:
+    """The operator for one block, which reads `x`."""
     op = node.op
     own = {
         name: [_first(array, [*index, np.arange(array.shape[-1])[None]]) for array in arrays]
@@ -192,7 +192,14 @@ def _restricted(node: Node, index: Sequence[Ints]) -> Operator:
                 fields |= {name: fields[name][..., :used] for name in ("thresholds", "rises")}
             return ir.Staircase(**fields)
         case ir.Rescale():
-            return ir.Rescale(op.lo, op.hi, op.shift, **fields)
+            lo, hi = (op.unclipped(end) for end in node.args[0].bounds)
+            block = ir.Rescale(op.lo, op.hi, op.shift, **fields)
+            if lo.min() < op.lo or hi.max() > op.hi:
+                return block
+            lo, hi = (
+                block.unclipped(end) for end in x.bounds
+            )  # it never clips, whatever the kernel's bounds
+            return replace(block, lo=int(lo.min()), hi=int(hi.max()))
         case ir.Affine():
             return ir.Affine([factor[..., 0] for factor in own["factors"]], fields["offset"])
         case ir.Assume():

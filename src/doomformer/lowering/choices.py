@@ -12,7 +12,7 @@ from doomformer.circuit.netlist import MAX_HEIGHT
 from doomformer.ir import Node, TensorGraph
 from doomformer.ir.cost import Cost
 from doomformer.ir.linear import WeightedSum
-from doomformer.ir.moves import Passing
+from doomformer.ir.moves import Passing, source_of
 from doomformer.ir.nonlinear import POINT
 
 DIGITS = STRIDE + 1
@@ -69,19 +69,16 @@ class Choices:
         return levels
 
     def _as_read(self, node: Node, levels: Mapping[Node, int]) -> int:
-        """A table of a value that is kept as digits reads a doll that holds it whole."""
-        is_a_table = isinstance(node.op, ir.Staircase | ir.Table | ir.Rescale) and not _is_even(node)
-        return node.op.levels(
-            node,
-            {
-                arg: arg.span if is_a_table and self._is_digits(arg, levels) else levels[arg]
-                for arg in node.args
-            },
-        )
-
-    def _is_digits(self, node: Node, levels: Mapping[Node, int]) -> bool:
-        base, digits = digit_base(node.span)
-        return levels[node] == digits * (base - 1)
+        """A sum can be read from its terms. A table of a sum, or of digits, reads a doll that holds it whole."""
+        if getattr(node.op, "holds_its_result", False) and node.args:
+            return min(node.span, round(node.op.cost(node, levels).steps / node.size) + 1)
+        if isinstance(node.op, ir.Staircase | ir.Table | ir.Rescale):
+            (x,) = node.args
+            base, digits = digit_base(x.span)
+            is_whole = getattr(source_of(x).op, "holds_its_result", False) or levels[x] == digits * (base - 1)
+            if is_whole and not (_is_even(node) and node.span == x.span):
+                return node.op.levels(node, {x: x.span})
+        return node.op.levels(node, levels)
 
     def _sums_under(self, node: Node) -> Node:
         node = node.args[0]

@@ -23,6 +23,8 @@ REUSED = 30_000
 _WORTH_REUSE = 3 * REUSED
 _CONVEYORS = 2_500_000
 """The most in one kernel. The time to load a map grows with their square."""
+_COUNTS_A_STEP = 40
+"""Lanes take little memory, but a map has room for only so many."""
 _IDLE = 100_000
 """So many conveyors should not idle through another matrix's tic."""
 
@@ -117,7 +119,8 @@ class Grouping:
         return waits and sum(self.choices.cost(matrix).conveyors for matrix in (node, *matrices)) > _IDLE
 
     def _weight(self, node: Node) -> float:
-        return 0 if isinstance(node.op, ir.Name) else self.choices.cost(node).weight
+        cost = self.choices.cost(node)
+        return 0 if isinstance(node.op, ir.Name) else cost.weight + cost.counts / _COUNTS_A_STEP
 
     def _holding(self, node: Node) -> float:
         """What it takes to put a value that is only read off lanes into dolls."""

@@ -125,7 +125,7 @@ class Goal:
 
     def _centred(self, errors: Floats) -> Floats:
         rows = errors.reshape(-1, self.link.classes)
-        return rows - rows.mean(1, keepdims=True) * (self.link.classes > 1)
+        return np.asarray(rows - rows.mean(1, keepdims=True) * (self.link.classes > 1))
 
     def _clear_cut(self, y: Floats) -> bool:
         """A trained classifier has several winners and few near ties, which other outputs have often."""

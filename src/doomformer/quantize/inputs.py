@@ -62,7 +62,7 @@ def port_grid(
         grid = grid_for(*widened(seen, groups, 0), seen, groups, precision)
         return PortGrid(*(np.full(port.shape, own, float).ravel() for own in grid))
 
-    def least(flat: Floats) -> Floats:
+    def least(flat: Floats | Bools) -> Floats:
         return np.broadcast_to(groups.least(flat.reshape(port.shape) * 1.0), port.shape).ravel()
 
     lo, hi, flags, whole = (
@@ -92,7 +92,7 @@ def port_grid(
 
 def _cells(port: Node, lo: float, hi: float, readers: Readers) -> tuple[float, float] | None:
     """If the model begins by rounding, the zero and the step of a grid that rounds at the same places."""
-    (reader, arg, _), *others = list(consumers(port, port.places, readers)) or [(port, port, None)]
+    (reader, arg, _), *others = list(consumers(port, port.places, readers)) or [(port, port, port.places)]
     if others or not isinstance(op := reader.op, ir.Pointwise) or op.step is None or np.prod(op.varies) > 1:
         return None
     scale, shift = 1.0, 0.0

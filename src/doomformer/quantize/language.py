@@ -1,6 +1,7 @@
 """Pretrained language models to integer transformers, with no retraining."""
 
 import math
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -23,7 +24,7 @@ from doomformer.quantize.quantizer import Quantizer
 from doomformer.quantize.statistics import Statistics
 
 CONTEXT = 64
-PRETRAINED_BITS = Bits(weights=7, activations=7, residual=7, keys=6, values=5, scores=7, pattern=6, logits=8)
+PRETRAINED_BITS = Bits(weights=6, activations=7, residual=7, keys=7, values=5, scores=7, pattern=6, logits=8)
 _CALIBRATION_TOKENS = 8192
 _HELD_OUT_TOKENS = 1024
 _MOST_DIVERGENCE = math.log(1.05)
@@ -67,12 +68,15 @@ def convert_language_model(
     if bits is not None:
         return quantized(asdict(bits))
     held_out = model.sample(_HELD_OUT_TOKENS // context, context, seed=2)
+    divergence = math.inf
     for more in range(large, 5):
-        net = quantized({name: width + more for name, width in asdict(PRETRAINED_BITS).items()})
-        if (divergence := _divergence(statistics.graph, net, held_out)) <= _MOST_DIVERGENCE:
-            return net
+        with suppress(RangeError):  # from calibration in which a value hardly varies
+            net = quantized({name: width + more for name, width in asdict(PRETRAINED_BITS).items()})
+            if (divergence := _divergence(statistics.graph, net, held_out)) <= _MOST_DIVERGENCE:
+                return net
     raise RangeError(
-        f"even at the most bits, rounding raises this model's perplexity by {math.expm1(divergence):.0%}; "
+        f"even at the most bits, rounding raises this model's perplexity by {math.expm1(min(divergence, 2.4)):.0%}"
+        f"{' or more' * (divergence > 2.4)}; "
         "give more calibration text, or give `bits` to accept the loss"
     )
 

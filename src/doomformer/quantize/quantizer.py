@@ -8,6 +8,7 @@ import numpy as np
 
 from doomformer import ir
 from doomformer.arrays import Floats
+from doomformer.circuit import LANE
 from doomformer.ir import Node, Operator, TensorGraph, composites
 from doomformer.ir.composites import Logarithms
 from doomformer.ir.linear import WeightedSum
@@ -294,7 +295,12 @@ class Quantizer:
         )
         largest = 2**48 if precision.guarded else int(4 * loudest) >> shift
         logs = Logarithms(
-            _octave(precision.activations), largest, 16 << precision.activations + width.bit_length() // 2
+            min(
+                _octave(precision.activations),
+                LANE // 4 // (2 * counts.span.bit_length() + width.bit_length() // 2),
+            ),
+            largest,
+            16 << precision.activations + width.bit_length() // 2,
         )
         epsilon = round(width * op.epsilon / step**2 / 2**shift)
         return Counts.of(

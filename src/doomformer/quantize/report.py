@@ -65,7 +65,7 @@ class Report:
         errors = (
             f"a probability is off by {self.worst_error:.3f} at worst"
             if self.probabilities
-            else f"an output is off by {self.worst_difference:.3g} at worst, {self.worst_error:.2%} of its range"
+            else f"an output is off by up to {self.worst_difference:.3g}, {self.worst_error:.2%} of its range"
         )
         return f"Task: {self.task}. On {self.samples:,} samples {agrees}{errors}."
 

@@ -6,9 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from doomformer.arrays import Ints
 from doomformer.circuit.builder import OPT_LEVELS, Weights
 from doomformer.circuit.cuts import weigh
 from doomformer.errors import InputError, RangeError
+from doomformer.nets.graph_net import GraphNet
+from doomformer.nets.net import Net
 from doomformer.runtime.cache import passing_cache
 from doomformer.runtime.compiler import compile
 from doomformer.runtime.layout import Mode
@@ -98,10 +101,18 @@ def run_cases(cases: Iterable[Case]) -> Tally:
     try:
         for case in cases:
             suspects = [case]
-            specimens.append(case.lower())
+            specimen = case.lower()
+            if (
+                case.tiles
+                and isinstance(specimen.net, GraphNet)
+                and not (case.plant and case.weights == "lines")
+            ):
+                tally.add(_play([specimen], specimen.net, specimen.inputs))
+            else:
+                specimens.append(specimen)
         for members in bundles(specimens):
             suspects = [member.case for member in members]
-            tally.add(_play(members))
+            tally.add(_play(members, bundle := Bundle(members), bundle.inputs))
     except Exception as error:
         tally.failures.append(
             Failure(suspects, f"{type(error).__name__}: {error}", isinstance(error, RangeError))
@@ -109,17 +120,19 @@ def run_cases(cases: Iterable[Case]) -> Tally:
     return tally
 
 
-def _play(members: list[Specimen]) -> Tally:
-    bundle, case = Bundle(members), members[0].case
+def _play(members: list[Specimen], net: Net, inputs: Ints) -> Tally:
+    """`net` is the bundle of the members. A graph is cut into tiles by its operators, so it plays alone."""
+    case = members[0].case
     # Tiles of about a quarter of the whole, so that small nets are sliced as large ones are.
     lines = 2 + sum(int(weigh(member.netlist.steps.size, member.netlist.size, 0)) for member in members) // 2
-    mode: Mode = "tiles" if case.tiles else "map"
-    with passing_cache(), compile(bundle, case.opt, mode=mode, tile_lines=lines) as brain:
+    can_be_cut = isinstance(net, GraphNet) or not any(member.netlist.conveyors for member in members)
+    mode: Mode = "tiles" if case.tiles and can_be_cut else "map"
+    with passing_cache(), compile(net, case.opt, weights=case.weights, mode=mode, tile_lines=lines) as brain:
         for level in brain.levels:
             case.planted.in_map(level.textmap)
-        values = sum(brain.info.checked for _ in brain.passes(bundle.inputs))
+        values = sum(brain.info.checked for _ in brain.passes(inputs))
     kinds = Counter(member.case.kind for member in members)
-    return Tally(len(members), len(members) * len(bundle.inputs), values, brain.info.maps, kinds)
+    return Tally(len(members), len(members) * len(inputs), values, brain.info.maps, kinds)
 
 
 def shrink(failure: Failure) -> Failure:
