@@ -193,13 +193,13 @@ def _restricted(node: Node, index: Sequence[Ints], x: Node) -> Operator:
             return ir.Staircase(**fields)
         case ir.Rescale():
             lo, hi = (op.unclipped(end) for end in node.args[0].bounds)
-            block = ir.Rescale(op.lo, op.hi, op.shift, **fields)
+            rescale = ir.Rescale(op.lo, op.hi, op.shift, **fields)
             if lo.min() < op.lo or hi.max() > op.hi:
-                return block
+                return rescale
             lo, hi = (
-                block.unclipped(end) for end in x.bounds
+                rescale.unclipped(end) for end in x.bounds
             )  # it never clips, whatever the kernel's bounds
-            return replace(block, lo=int(lo.min()), hi=int(hi.max()))
+            return replace(rescale, lo=int(lo.min()), hi=int(hi.max()))
         case ir.Affine():
             return ir.Affine([factor[..., 0] for factor in own["factors"]], fields["offset"])
         case ir.Assume():

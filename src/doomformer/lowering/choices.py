@@ -69,7 +69,7 @@ class Choices:
         return levels
 
     def _as_read(self, node: Node, levels: Mapping[Node, int]) -> int:
-        """A sum can be read from its terms. A table of a sum, or of digits, reads a doll that holds it whole."""
+        """A sum can be read from its terms. A table of a sum or of digits reads a doll that holds it."""
         if getattr(node.op, "holds_its_result", False) and node.args:
             return min(node.span, round(node.op.cost(node, levels).steps / node.size) + 1)
         if isinstance(node.op, ir.Staircase | ir.Table | ir.Rescale):

@@ -63,7 +63,7 @@ def port_grid(
         return PortGrid(*(np.full(port.shape, own, float).ravel() for own in grid))
 
     def least(flat: Floats | Bools) -> Floats:
-        return np.broadcast_to(groups.least(flat.reshape(port.shape) * 1.0), port.shape).ravel()
+        return np.broadcast_to(groups.least(flat.reshape(port.shape).astype(float)), port.shape).ravel()
 
     lo, hi, flags, whole = (
         least(features.lo),

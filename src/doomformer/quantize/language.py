@@ -75,7 +75,8 @@ def convert_language_model(
             if (divergence := _divergence(statistics.graph, net, held_out)) <= _MOST_DIVERGENCE:
                 return net
     raise RangeError(
-        f"even at the most bits, rounding raises this model's perplexity by {math.expm1(min(divergence, 2.4)):.0%}"
+        f"even at the most bits, rounding raises this model's perplexity by "
+        f"{math.expm1(min(divergence, 2.4)):.0%}"
         f"{' or more' * (divergence > 2.4)}; "
         "give more calibration text, or give `bits` to accept the loss"
     )
