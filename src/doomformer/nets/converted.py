@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import sparse
 
 from doomformer import ir
 from doomformer.arrays import Floats, Ints
@@ -17,26 +17,15 @@ from doomformer.nets.columns import Names, by_name
 from doomformer.nets.encoding import Encoding, label
 from doomformer.nets.graph import sizes_of
 from doomformer.nets.graph_net import GraphNet
-from doomformer.nets.samples import floats, samples
+from doomformer.nets.heads import LINKS, Heads, Link
+from doomformer.nets.samples import Layout, floats, samples, several
 
 if TYPE_CHECKING:
     from doomformer.quantize.report import Origin, Report
 
-LINKS = {"none": lambda y, axis: y, "softmax": special.softmax, "log_softmax": special.log_softmax}
 FLAG_LEVELS = 3
 """A feature that calibration showed as 0 or 1 takes the whole numbers up to this."""
 _REMEDY = "convert with calibration data that covers it, or say clip=True (--clip)"
-
-
-class Link(NamedTuple):
-    """What ends the model, and is left to `decode`. It acts on runs of `classes` outputs."""
-
-    name: str
-    classes: int
-
-    def __call__(self, scores: Floats) -> Floats:
-        runs = scores.reshape(len(scores), scores.shape[1] // self.classes, self.classes)
-        return np.reshape(LINKS[self.name](runs, axis=-1), scores.shape)
 
 
 class Units(NamedTuple):
@@ -52,6 +41,7 @@ class Converted(GraphNet):
 
     `slack` is how far clipping may move each output, in its units. Without it, `encode` clips unasked.
     `cut` is where a classifier with one score changes its decision. An `encoding` comes before the rounding.
+    `inputs` and `heads` say how a model with several inputs or outputs has them.
     """
 
     kind = "converted"
@@ -70,6 +60,8 @@ class Converted(GraphNet):
         cut: float | None = None,
         class_names: Sequence[Any] = (),
         encoding: Encoding | None = None,
+        inputs: Sequence[Any] | None = None,
+        heads: Sequence[Any] | None = None,
     ) -> None:
         super().__init__(graph)
         self.argmax = "scores" in graph.named
@@ -80,6 +72,8 @@ class Converted(GraphNet):
         self.slack = None if slack is None else floats(slack, "the slack")
         self.feature_names: Names = tuple(map(str, feature_names))
         self.class_names, self.encoding = tuple(class_names), encoding
+        self.inputs = Layout(*inputs) if inputs else None
+        self.heads = Heads.of(self.outputs.zero.size, *heads) if heads else None
         if encoding and len(encoding.columns) != self.input_size:
             raise InputError("the encoding does not suit the inputs; convert the model again")
         if feature_names and not len(set(feature_names)) == len(feature_names) == np.prod(self.input_shape):
@@ -102,12 +96,14 @@ class Converted(GraphNet):
     def samples(self, x: Any, what: str) -> tuple[Floats, bool]:
         """Flat rows of features, and whether it was a single sample. A data frame's go by name."""
         names = self.feature_names
+        if self.inputs and several(x):
+            return self.samples(self.inputs.joined(x, what), what)
         if self.encoding:
             return self.encoding.rows(by_name(x, names, what, self.encoding.unused), names, what)
         x = x.toarray() if sparse.issparse(x) else by_name(x, names, what)
         return samples(x, self.features.shape, what)
 
-    def encode(self, x: ArrayLike, clip: bool = False) -> Ints:
+    def encode(self, x: Any, clip: bool = False) -> Ints:
         """A float sample or batch as the net's input.
 
         A row that is too far past the calibration data for the net to follow is refused, unless `clip`.
@@ -144,16 +140,19 @@ class Converted(GraphNet):
                         + _REMEDY
                     )
 
-    def decode(self, y: ArrayLike) -> Floats:
+    def decode(self, y: ArrayLike) -> Any:
         """The net's output for a sample or a batch as the model's. After `with_argmax`, the one-hot."""
         shape, zero, step = self.outputs
         rows, single = samples(y, zero.shape, "the output")
+        if self.heads:
+            return self.heads.decoded(zero + step * rows, single)
         floats = rows if self.argmax else self.link(zero + step * rows)
         return floats.reshape(shape if single else (len(rows), *shape))
 
     def decode_classes(self, y: ArrayLike) -> Any:
         """The class that the net's output stands for: its name, or its number if the net has no names."""
         (shape, zero, step), classes = self.outputs, self.link.classes
+        self._check_one_output()
         if classes == 1 and self.cut is None:
             raise InputError("this net's one output is no classifier's score; convert with task='classify'")
         rows, single = samples(y, zero.shape, "the output")
@@ -165,7 +164,11 @@ class Converted(GraphNet):
         names: Any = np.array(self.class_names)[chosen] if self.class_names else chosen
         return names[0] if single else names
 
-    def predict(self, x: ArrayLike, clip: bool = False) -> Floats:
+    def _check_one_output(self) -> None:
+        if self.heads:
+            raise InputError("this model has several outputs; convert the one that chooses, with output=")
+
+    def predict(self, x: Any, clip: bool = False) -> Any:
         """What `decode(brain(encode(x)))` gives, worked out by the reference."""
         return self.decode(self._value("y", self.encode(x, clip)))
 
@@ -216,6 +219,7 @@ class Converted(GraphNet):
         (_, zero, step), changes = self.outputs, dict[str, Any]()
         if self.argmax:
             return self
+        self._check_one_output()
         if self.link.name != "none" and self.link.classes < zero.size:
             raise InputError("this model makes several choices, each with a softmax; take them from `decode`")
         if zero.size == 1:

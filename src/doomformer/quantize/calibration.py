@@ -13,7 +13,8 @@ from doomformer.frontends.trees import Forest
 from doomformer.ir import Node, TensorGraph
 from doomformer.ir.graph import Array
 from doomformer.ir.linear import WeightedSum
-from doomformer.nets.converted import Converted, Link, Units
+from doomformer.nets.converted import Converted, Units
+from doomformer.nets.heads import Link
 from doomformer.progress import progress
 from doomformer.quantize.counts import Precision
 from doomformer.quantize.fusion import fused

@@ -7,7 +7,7 @@ import numpy as np
 
 from doomformer.arrays import Floats, Ints
 from doomformer.errors import InputError
-from doomformer.nets.converted import Link
+from doomformer.nets.heads import Link
 
 TASKS = "auto", "classify", "regress"
 TOLERANCE = 0.01
