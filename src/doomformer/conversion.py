@@ -14,9 +14,10 @@ from doomformer.errors import InputError
 from doomformer.extras import require
 from doomformer.frontends.language import is_language_model
 from doomformer.frontends.tabular import encoded
-from doomformer.nets.columns import Names, column_names
+from doomformer.nets.columns import Names, by_name, column_names
 from doomformer.nets.converted import Converted
 from doomformer.nets.encoding import cells, looked_up
+from doomformer.nets.samples import several
 from doomformer.quantize import forests  # noqa: F401  (it adds the rule for trees)
 from doomformer.quantize.calibration import Calibration
 from doomformer.quantize.goals import TOLERANCE
@@ -42,6 +43,10 @@ def _is_onnx(model: Any) -> bool:
     return named or _instance("onnx", "ModelProto")(model)
 
 
+def _is_torch(model: Any) -> bool:
+    return _instance("torch.nn", "Module")(model) or _instance("torch.export", "ExportedProgram")(model)
+
+
 def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
     def convert(
         model: Any,
@@ -62,14 +67,18 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
         levels = None if levels is None else whole(levels, "levels", 1, MAX_LEVELS)
         reader = import_module(f"doomformer.frontends.{front_end}")
         names = reader.feature_names(model) if hasattr(reader, "feature_names") else ()
-        x = reader.samples(model, calib_x) if hasattr(reader, "samples") else cells(calib_x)
-        if x.ndim < 2 or len(x) < 2 or not x.size:
-            raise InputError(
-                f"the calibration data has shape {x.shape}; give a few hundred typical inputs, one a row"
-            )
+        what, parts = "the calibration data", None if hasattr(reader, "samples") else several(calib_x)
+        given = next(iter(parts.values())) if parts else calib_x
+        x = reader.samples(model, given) if hasattr(reader, "samples") else cells(by_name(given, names, what))
+        if x.ndim < (1 if parts else 2) or len(x) < 2 or not x.size:
+            raise InputError(f"{what} has shape {x.shape}; give a few hundred typical inputs, one a row")
         names = names or _distinct(column_names(calib_x))
-        x = x if hasattr(reader, "samples") else looked_up(x, (), names, "the calibration data")
-        traced, rows, encoding = encoded(reader.read(model, x, output), x, names)
+        if not hasattr(reader, "samples"):
+            x = looked_up(x.reshape(len(x), -1), (), names, what).reshape(x.shape)
+        traced = reader.read(model, calib_x if parts else x, output)
+        if parts and traced.inputs:
+            x, _ = traced.inputs.samples(calib_x, what)
+        traced, rows, encoding = encoded(traced, x, names)
         task = "classify" if task == "auto" and class_names is not None else task
         calibration = Calibration(traced, rows, task, tolerance, bool(levels))
         if levels:
@@ -79,7 +88,8 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
             net = calibration.smallest()
         known = traced.class_names if calibration.goal.decides or net.link.classes > 1 else ()
         classes = np.asarray(known if class_names is None else class_names).ravel().tolist()
-        return net.replaced(feature_names=names, class_names=classes, encoding=encoding)
+        inputs = traced.inputs if parts or (traced.inputs and traced.inputs.keys[1:]) else None
+        return net.replaced(feature_names=names, class_names=classes, encoding=encoding, inputs=inputs)
 
     return convert
 
@@ -91,8 +101,8 @@ def _distinct(columns: Names) -> Names:
 
 SOURCES = [
     Source("a llama2.c .bin or a Hugging Face model", is_language_model, convert_language_model),
-    Source("an .onnx file", _is_onnx, _traced("from_onnx", "onnx", "onnxruntime")),
-    Source("a torch.nn.Module", _instance("torch.nn", "Module"), _traced("from_torch")),
+    Source("an .onnx file", _is_onnx, _traced("onnx", "onnx", "onnxruntime")),
+    Source("a torch.nn.Module", _is_torch, _traced("torch")),
     Source("a fitted scikit-learn model", _instance("sklearn.base", "BaseEstimator"), _traced("scikit")),
 ]
 """The first that accepts a model converts it."""

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -7,14 +8,17 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from onnx import helper, numpy_helper
+from conversion import networks
+from conversion.tracing import assert_read_rightly, read_and_run
+from onnx import helper, numpy_helper, parser
 from onnxruntime import quantization
 from torch import nn
 
 import doomformer as df
-from doomformer.frontends.onnx_running import runner
+from doomformer.frontends.onnx import read
+from doomformer.frontends.onnx.running import runner
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore")
 X = np.random.default_rng(0).normal(size=(400, 1, 6, 6)).astype(np.float32)
 
 
@@ -55,6 +59,117 @@ def errors(net, source, x, batch=1):
 def test_pytorchs_exports(tmp_path, opset, batch):
     path = export(tmp_path / "model.onnx", opset, batch)
     assert errors(df.convert(path, X[:300]), path, X[300:], batch).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "opset", "batch"),
+    [
+        ("actor_critic", 11, 1),
+        ("activations", 20, 1),
+        ("cells", 13, 1),
+        ("decoder", 17, 1),
+        ("gpt", 17, 1),
+        ("gru", 9, 3),
+        ("recommender", 13, 4),
+        ("residual", 13, 2),
+        ("table", 17, 1),
+        ("text_encoder", 14, 1),
+        ("vit", 14, 3),
+    ],
+)
+def test_an_exported_model_is_read_as_it_runs(name, opset, batch):
+    torch.manual_seed(0)
+    (model, inputs), file = getattr(networks, name)(), io.BytesIO()
+    names = list(example) if isinstance(example := inputs(batch), dict) else None
+    example = tuple(example.values()) if names else example
+    torch.onnx.export(model.eval(), example, file, input_names=names, opset_version=opset, dynamo=False)
+    assert_read_rightly(read(onnx.load_from_string(file.getvalue()), inputs(20), None), inputs(20))
+
+
+BODIES = {
+    "a constant times a vector": (13, "[2]", """
+        m = Constant<value = float[3, 2] {1, 2, 3, 4, 5, 7}>() y = MatMul(m, x)"""),
+    "an old softmax": (11, "[n, 2, 3]", "y = Softmax(x)"),
+    "an old opset": (6, "[n, 2, 3]", "y = Relu(x)"),
+    "padding with a value": (9, "[n, 3]", "y = Pad<pads = [0, 1, 0, 2], value = 1.5>(x)"),
+    "casts": (17, "[n, 3]", "i = Cast<to = 7>(x) f = CastLike(i, x) y = Add(f, x)"),
+    "four bits": (21, "[n, 3]", """
+        s = Constant<value = float {0.3}>() z = Constant<value = int4 {1}>()
+        q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)"""),
+    "a definition": (23, "[n, 2, 3, 4]", "y = Attention<is_causal = 1>(x, x, x)"),
+    "an einsum": (13, "[n, 2, 3]", 'y = Einsum<equation = "...ij,...kj->...ki">(x, x)'),
+    "a loop": (13, "[n, 3]", """
+        count = Constant<value = int64 {3}>()
+        y = Loop<body = step (int64 i, bool on, float[n, 3] h) => (bool still, float[n, 3] next) {
+            still = Identity(on) t = Tanh(h) next = Add(t, x)
+        }>(count, "", x)"""),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_operators_as_they_are_found(name):
+    opset, shape, body = BODIES[name]
+    model = parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}]> g (float{shape} x) => (float[] y) {{{body}}}'
+    )
+    x = 2 * np.random.default_rng(0).normal(size=(20, *map(int, filter(str.isdigit, shape))))
+    assert_read_rightly(read(model, x, None), x)
+
+
+@pytest.mark.parametrize(
+    ("kind", "gates", "options"),
+    [("RNN", 1, {}), ("GRU", 3, {}), ("LSTM", 4, {"activations": ["HardSigmoid", "Tanh", "Relu"] * 2})],
+)
+def test_recurrent_layers_run_both_ways_to_each_sequences_length(kind, gates, options):
+    rng = np.random.default_rng(0)
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["steps"], perm=[1, 0, 2]),
+        helper.make_node(
+            kind,
+            ["steps", "w", "r", "b", "lengths"],
+            ["y", "h"],
+            hidden_size=2,
+            direction="bidirectional",
+            **options,
+        ),
+    ]
+    w, r, b = (rng.normal(size=(2, *shape)) for shape in ((2 * gates, 3), (2 * gates, 2), (4 * gates,)))
+    model = model_of(nodes, ["n", 4, 3], 14, w=w, r=r, b=b)
+    model.graph.input.append(helper.make_tensor_value_info("lengths", onnx.TensorProto.INT32, ["n"]))
+    model.graph.output.append(onnx.ValueInfoProto(name="h"))
+    x = {"lengths": rng.integers(1, 5, 20), "x": rng.normal(size=(20, 4, 3))}
+    assert_read_rightly(traced := read(model, x, None), x)
+    assert traced.outputs == (["y", "h"], [(4, 2, 2), (2, 2)])
+
+
+def test_a_tree_ensemble_keeps_its_class_names():
+    tree = {"treeids": [0, 0, 0], "nodeids": [0, 1, 2], "featureids": [1, 0, 0], "values": [0.3, 0, 0]}
+    tree |= {"modes": ["BRANCH_LEQ", "LEAF", "LEAF"], "truenodeids": [1, 0, 0], "falsenodeids": [2, 0, 0]}
+    leaves = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 1], "weights": [1.0, 1.0]}
+    attributes = {
+        f"{kind}_{key}": own
+        for kind, part in (("nodes", tree), ("class", leaves))
+        for key, own in part.items()
+    }
+    node = helper.make_node(
+        "TreeEnsembleClassifier",
+        ["x"],
+        ["label", "y"],
+        domain="ai.onnx.ml",
+        classlabels_strings=["low", "high", "none"],
+        **attributes,
+    )
+    model = model_of([node], ["n", 2], 13)
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
+    assert df.convert(model, X[:, 0, 0, :2]).classify([[9, 0.2999], [9, 0.3001]]).tolist() == ["low", "high"]
+
+
+def test_a_dynamically_quantised_model_is_read_without_its_rounding(tmp_path):
+    quantization.quantize_dynamic(
+        export(tmp_path / "model.onnx"), tmp_path / "int8.onnx", weight_type=quantization.QuantType.QUInt8
+    )
+    ours, theirs = read_and_run(read(tmp_path / "int8.onnx", X, None), X)
+    assert np.abs(ours - theirs).max() < 0.01 * np.ptp(theirs)
 
 
 @pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER", "VALID"])

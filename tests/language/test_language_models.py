@@ -234,7 +234,7 @@ def test_what_cannot_be_converted_is_named(files, tmp_path):
         (tmp_path / "absent.bin", {}, "cannot read"),
         (tmp_path, {}, "lacks config.json"),
         (tmp_path / "headless", {}, "no weights for lm_head"),
-        (tiny("llama").model, {}, "give a causal language model"),
+        (tiny("llama").model, {}, "give a few hundred typical inputs"),
         (checkpoint, {"tokenizer": checkpoint}, "not a llama2.c tokenizer"),
         (checkpoint, {"context": 9}, "the context"),
         (checkpoint, {"calib_x": TEXTS + 1}, "ids outside 0 to 12"),

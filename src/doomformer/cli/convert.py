@@ -35,7 +35,7 @@ def convert(
 
     for module in ("onnx", "onnxruntime"):
         require(module, "onnx")
-    from doomformer.frontends import from_onnx
+    from doomformer.frontends import onnx
 
     check_output(output, model, calib)
     if plot:
@@ -45,8 +45,8 @@ def convert(
         raise InputError(
             f"loading {model} could run any code; export it to ONNX, or use df.convert in Python"
         )
-    source = from_onnx.load(model)
-    x = read_inputs(calib, from_onnx.sample_shape(source))
+    source = onnx.load(model)
+    x = read_inputs(calib, onnx.sample_shape(source))
     net = dispatch.convert(source, x, task=task, output=output_name, levels=levels)
     report = net.quantization_report(x.values[:2_000])
     net.save(output)

@@ -1,7 +1,7 @@
 """A user's own PyTorch module, run as it is. A copy could lack its hooks or its adapters."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -15,17 +15,21 @@ def borrowed(module: torch.nn.Module) -> Iterator[torch.dtype]:
     slots: list[tuple[Any, str, torch.Tensor]] = [
         (store, name, tensor)
         for part in parts
-        for store in (part._parameters, part._buffers)
+        for store in (part._parameters, part._buffers, vars(part))
         for name, tensor in store.items()
-        if tensor is not None
+        if isinstance(tensor, torch.Tensor)
     ]
     is_double = any(parameter.dtype == torch.float64 for parameter in module.parameters())
     dtype = torch.float64 if is_double else torch.float32
     try:
-        for store, name, tensor in slots:
-            store[name] = tensor.detach().to("cpu", dtype if tensor.is_floating_point() else None, copy=True)
-        module.eval()
-        with torch.no_grad():
+        with torch.inference_mode(False), torch.no_grad():
+            for store, name, tensor in slots:
+                copy = tensor.detach().to("cpu", dtype if tensor.is_floating_point() else None, copy=True)
+                store[name] = (
+                    torch.nn.Parameter(copy, False) if isinstance(tensor, torch.nn.Parameter) else copy
+                )
+            with suppress(NotImplementedError):  # an exported module has no modes
+                module.eval()
             yield dtype
     finally:
         for part, training in modes:

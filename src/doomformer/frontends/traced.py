@@ -8,6 +8,7 @@ from doomformer.arrays import Floats
 from doomformer.errors import InputError
 from doomformer.ir import Node
 from doomformer.nets.encoding import Lookup
+from doomformer.nets.samples import Layout
 
 Key = TypeVar("Key")
 
@@ -30,6 +31,9 @@ class Traced:
     class_names: Sequence[Any] = ()
     lookups: Sequence[Lookup] = ()
     """For a model that reads a table, what each element of the ports is. `run` then takes rows of cells."""
+    inputs: Layout | None = None
+    """With `outputs`: how a sample is made up, if the model may have several."""
+    outputs: Layout | None = None
 
 
 def chosen_output(names: Sequence[Key], output: int | str | None) -> Key:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from doomformer.ir.graph import Array, Node, Operator, Shape, broadcast
+from doomformer.ir.moves import Name, Reshape
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,3 +79,10 @@ def rounded(x: Node, step: ArrayLike, lo: ArrayLike, hi: ArrayLike) -> Node:
     """To the nearest of the levels step · lo, ..., step · hi: a site that the model itself quantises."""
     size, shape = np.asarray(step, float), np.broadcast_shapes(*map(np.shape, (step, lo, hi)))
     return Pointwise(lambda values: np.rint(values / size).clip(lo, hi) * size, shape, size)(x)
+
+
+def softmax_in(node: Node) -> Node | None:
+    """The softmax whose rows this value's last axis runs over."""
+    while isinstance(node.op, Reshape | Name) and node.args[0].shape[-1:] == node.shape[-1:]:
+        node = node.args[0]
+    return node if isinstance(node.op, Softmax) else None

@@ -216,6 +216,12 @@ class Cache(Operator):
 
 def take(args: Sequence[Node], places: Ints) -> Node:
     """A move of a move is one move, and one that changes no order is a reshape."""
+    if len(args) > 1 and places.max(initial=-1) >= 0:  # an argument that gives nothing is left out
+        sizes = np.array([arg.size for arg in args])
+        owners = sizes.cumsum().searchsorted(places, "right")
+        unread = np.bincount(owners[places >= 0], minlength=len(args)) == 0
+        places = np.where(places < 0, -1, places - (sizes * unread).cumsum()[owners])
+        args = [arg for arg, gone in zip(args, unread, strict=True) if not gone]
     if len(args) == 1 and isinstance(inner := args[0].op, Take):
         return take(args[0].args, np.append(inner.places, -1)[places])
     if (

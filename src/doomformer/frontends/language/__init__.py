@@ -6,14 +6,14 @@ from typing import Any
 from doomformer.errors import InputError
 from doomformer.files import PathLike
 from doomformer.frontends.language.floats import FloatModel
-from doomformer.frontends.language.hugging_face import read_folder, read_module
+from doomformer.frontends.language.hugging_face import is_causal_model, read_folder, read_module
 from doomformer.frontends.language.llama2c import read_checkpoint
 
 
 def is_language_model(source: Any) -> bool:
     if isinstance(source, str | Path):
         return Path(source).suffix.lower() == ".bin" or Path(source).is_dir()
-    return any(kind.__name__ in ("PreTrainedModel", "PeftModel") for kind in type(source).__mro__)
+    return is_causal_model(source)
 
 
 def read_language_model(source: Any, tokenizer: PathLike | None = None) -> FloatModel:

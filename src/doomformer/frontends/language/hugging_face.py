@@ -55,6 +55,14 @@ def read_folder(folder: Path) -> FloatModel:
     return read_module(module)
 
 
+def is_causal_model(module: Any) -> bool:
+    """Of a kind that is read here. Other modules are traced as they are."""
+    if not any(kind.__name__ in ("PreTrainedModel", "PeftModel") for kind in type(module).__mro__):
+        return False
+    inner = module.get_base_model() if hasattr(module, "get_base_model") else module
+    return inner.config.model_type in _READERS and hasattr(inner, "lm_head")
+
+
 def read_module(module: Any) -> FloatModel:
     from doomformer.frontends.borrowing import borrowed
 

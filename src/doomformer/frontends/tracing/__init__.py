@@ -1,0 +1,1 @@
+"""What the PyTorch and ONNX front ends share: operations on values that are either nodes or constants."""
