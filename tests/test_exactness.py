@@ -6,9 +6,9 @@ from corpus import CORPUS, inputs_for, random_mlp, xor
 from editing import edited
 
 import doomformer as df
+from doomformer.backend.boot import BOOT_TICS
 from doomformer.circuit import ops
 from doomformer.engine.game import Game
-from doomformer.level.boot import BOOT_TICS
 from doomformer.verify import mutation
 
 

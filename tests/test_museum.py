@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import doomformer as df
+from doomformer.backend.engines import vizdoom_only
 from doomformer.exhibits.museum import names, visit
-from doomformer.level.engines import vizdoom_only
 
 SEVEN, MUTANT = [4, 6, 3, 5, 4, 3, 2, 7, 3, 4], [4, 6, 3, 5, 4, 3, 2, 5, 3, 4]
 

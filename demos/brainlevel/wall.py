@@ -11,9 +11,9 @@ from PIL.Image import Image
 import doomformer as df
 from demos.brainlevel.arena import CENTRE, NORTH_WALL
 from doomformer import acs
-from doomformer.level import art
-from doomformer.level.fixtures import picture_edge
 from doomformer.wad.plan import NORTH, SOUTH, Edge
+from doomformer.world import art
+from doomformer.world.fixtures import picture_edge
 
 SITE = "L0.h"
 GATES = f"{SITE}.controls"

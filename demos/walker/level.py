@@ -7,8 +7,8 @@ from demos.walker import dungeon as plans
 from demos.walker.dungeon import GRID, PITCH, SIDES, Dungeon
 from demos.walker.explorer import GENTLE, HARD, NO_WAY, PLACES
 from doomformer import acs
-from doomformer.level.fixtures import DOOR_SPEED
-from doomformer.level.sensors import Sensor, Surroundings
+from doomformer.world.fixtures import DOOR_SPEED
+from doomformer.world.sensors import Sensor, Surroundings
 
 SPEED, REACH, HEADROOM = 10, 96, 64
 _ARRIVED = 24

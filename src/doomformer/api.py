@@ -2,14 +2,11 @@
 
 from doomformer import interpret
 from doomformer.circuit import Circuit, Signal, ops
+from doomformer.compiler.planning import plan
 from doomformer.conversion import convert
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
 from doomformer.film.footage import Film
-from doomformer.level import actuators as act
-from doomformer.level import sensors as sense
-from doomformer.level.actions import Bars, Door, Lift, Light, Run, Shove, Show
-from doomformer.level.world import World
 from doomformer.nets.backprop import Backprop
 from doomformer.nets.converted import Converted
 from doomformer.nets.custom import CircuitNet
@@ -27,19 +24,22 @@ from doomformer.nets.patching.patched import Patched
 from doomformer.nets.perceptron import Perceptron
 from doomformer.nets.spiking import SpikingNet
 from doomformer.nets.transformer import Transformer, Vocabulary, Writer
+from doomformer.parallel.many import run_many
 from doomformer.quantize import qat
 from doomformer.runtime.agent import Agent, Decision
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.compiler import compile
-from doomformer.runtime.many import run_many
+from doomformer.runtime.compiling import compile
 from doomformer.runtime.pilot import Pilot
-from doomformer.runtime.planning import plan
 from doomformer.runtime.readout import ReadoutOnly
 from doomformer.runtime.selftest import SelfTest
 from doomformer.verify.coverage import coverage
 from doomformer.verify.extraction import extract
 from doomformer.verify.lint import lint
 from doomformer.wad import acs
+from doomformer.world import actuators as act
+from doomformer.world import sensors as sense
+from doomformer.world.actions import Bars, Door, Lift, Light, Run, Shove, Show
+from doomformer.world.world import World
 
 __all__ = [
     "MLP",

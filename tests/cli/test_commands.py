@@ -24,7 +24,7 @@ def test_hello(command, opt, tics):
 
 def test_doctor_fails_when_the_probe_does(command, monkeypatch):
     assert command("doctor", "--json").json["ok"]
-    monkeypatch.setattr("doomformer.level.boot._SPEED", 5.0)
+    monkeypatch.setattr("doomformer.backend.boot._SPEED", 5.0)
     assert "FAIL probe" in command("doctor", status=1).out
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from doomformer.cli import main
 from doomformer.exhibits import mnist
+from doomformer.parallel.many import run_batch
 from doomformer.runtime.brain import Info
-from doomformer.runtime.many import run_batch
 
 
 @pytest.fixture(autouse=True)

@@ -124,8 +124,8 @@ def test_auto_gives_conveyors_only_to_large_layers():
 
 
 def test_auto_takes_tiles_that_are_clearly_faster_until_one_level_is_needed(monkeypatch):
-    monkeypatch.setattr("doomformer.runtime.layout._SMALL", 0)
-    monkeypatch.setattr("doomformer.runtime.layout.WORTH_TILES", 0)
+    monkeypatch.setattr("doomformer.compiler.forecast._SMALL", 0)
+    monkeypatch.setattr("doomformer.compiler.stages.WORTH_TILES", 0)
     with df.compile(int8_mlp()) as brain:
         y = brain(ROWS[0])
         assert brain.info.maps > 1

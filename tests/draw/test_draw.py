@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 import doomformer as df
+from doomformer.backend.engines import vizdoom_only
 from doomformer.engine import camera
 from doomformer.exhibits.draw import pad, studio, visits
 from doomformer.exhibits.draw.strokes import VARIANTS, strokes_of
 from doomformer.exhibits.draw.walker import Walker
-from doomformer.level.engines import vizdoom_only
 from training.draw_check import turtle
 
 

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image, ImageSequence
 
 import doomformer as df
+from doomformer.compiler.level import build_level
 from doomformer.exhibits.hello import INPUTS, hello_net
 from doomformer.film import captions, dolls, stage
 from doomformer.film.reel import open_reel
-from doomformer.level.build import build_level
 
 
 def wire():

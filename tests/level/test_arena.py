@@ -9,12 +9,12 @@ from editing import edited
 from vizdoom import GameVariable
 
 import doomformer as df
+from doomformer.backend.engines import SETTINGS, vizdoom_only
 from doomformer.circuit import wide
 from doomformer.engine.camera import render_in_colour
 from doomformer.engine.game import Game
-from doomformer.level.engines import SETTINGS, vizdoom_only
-from doomformer.level.floors import LAYER_COLOURS
-from doomformer.level.things import PLAYER_TID
+from doomformer.world.floors import LAYER_COLOURS
+from doomformer.world.things import PLAYER_TID
 
 MIDDLING = random_mlp([12, 16, 6], 5, [[1, 2, 3], [1, 6, 11, 16]], signed_input=False)
 

@@ -5,8 +5,8 @@ import pytest
 from corpus import inputs_for, random_mlp, xor
 
 import doomformer as df
+from doomformer.compiler.cache import cached_wad
 from doomformer.engine.game import Game
-from doomformer.runtime.cache import cached_wad
 
 
 def fake_port(folder, body):

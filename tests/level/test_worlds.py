@@ -9,7 +9,7 @@ from vizdoom import GameVariable
 import doomformer as df
 from doomformer import acs
 from doomformer.engine.camera import render_in_colour
-from doomformer.level import art
+from doomformer.world import art
 
 HALL = (0, -768, 512, -256)
 

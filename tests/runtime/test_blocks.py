@@ -9,8 +9,8 @@ from runtime.test_lifecycle import eventually
 
 import doomformer as df
 from doomformer import ops
+from doomformer.backend import port
 from doomformer.circuit import Simulator
-from doomformer.level import port
 from doomformer.nets.mlp import random_mlp
 from doomformer.runtime import session
 

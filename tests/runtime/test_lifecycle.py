@@ -13,8 +13,8 @@ from corpus import xor
 from editing import edited
 
 import doomformer as df
+from doomformer.backend import port
 from doomformer.engine import game
-from doomformer.level import port
 
 PLAYING = """
 import sys, doomformer as df

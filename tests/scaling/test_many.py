@@ -15,8 +15,8 @@ from runtime.test_lifecycle import eventually, is_gone
 
 import doomformer as df
 from doomformer.engine.game import Game
-from doomformer.runtime import many
-from doomformer.runtime.ordering import by_likeness
+from doomformer.parallel import many
+from doomformer.parallel.ordering import by_likeness
 
 NET = CORPUS["small"]()
 X = inputs_for(NET, 300)

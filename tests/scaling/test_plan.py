@@ -5,10 +5,10 @@ import pytest
 from corpus import CORPUS, random_mlp
 
 import doomformer as df
+from doomformer.compiler.census import take_census
+from doomformer.compiler.costs import Costs
+from doomformer.compiler.forecast import estimate
 from doomformer.exhibits import scaling, tune
-from doomformer.runtime.census import take_census
-from doomformer.runtime.costs import Costs
-from doomformer.runtime.forecast import estimate
 
 
 @pytest.fixture

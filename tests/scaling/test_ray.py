@@ -14,7 +14,7 @@ from ray.cluster_utils import Cluster
 from runtime.test_lifecycle import eventually, is_gone
 
 import doomformer as df
-from doomformer.runtime.cluster import on_loopback
+from doomformer.parallel.cluster import on_loopback
 
 NET = CORPUS["small"]()
 X = inputs_for(NET, 3000)
@@ -90,7 +90,7 @@ def test_the_address_may_be_left_out(command, monkeypatch, words, address):
     def refuse(*arguments):
         raise df.InputError(f"would join {arguments[0]}")
 
-    monkeypatch.setattr("doomformer.runtime.cluster.connect", refuse)
+    monkeypatch.setattr("doomformer.parallel.cluster.connect", refuse)
     assert f"would join {address}" in command("mnist", *words, status=1).err
 
 

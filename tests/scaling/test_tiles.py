@@ -10,7 +10,7 @@ from corpus import CORPUS, inputs_for, random_mlp, xor
 
 import doomformer as df
 from doomformer.circuit import ops
-from doomformer.level import build
+from doomformer.compiler import level as build
 
 
 @pytest.mark.parametrize(("case", "opt"), [("small", 0), ("argmax of wide sums", 3), ("argmax with ties", 2)])

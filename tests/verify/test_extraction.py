@@ -8,7 +8,7 @@ from editing import edited
 
 import doomformer as df
 from doomformer import acs
-from doomformer.level.tids import FIRST_DOLL_TID
+from doomformer.backend.tids import FIRST_DOLL_TID
 from doomformer.verify.differences import Difference
 from doomformer.verify.fuzz.campaign import plan_cases
 from doomformer.verify.fuzz.kinds import KINDS

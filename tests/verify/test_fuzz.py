@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pytest
 
+from doomformer.backend import triggers
+from doomformer.backend.conveyors import planes_of
+from doomformer.backend.placement import place
+from doomformer.backend.port import BATCH
+from doomformer.backend.sharing import TALLEST
 from doomformer.circuit import floors
 from doomformer.circuit.conveyors import Sums
 from doomformer.circuit.pipeline import pipeline
-from doomformer.level import triggers
-from doomformer.level.conveyors import planes_of
-from doomformer.level.placement import place
-from doomformer.level.port import BATCH
-from doomformer.level.sharing import TALLEST
 from doomformer.verify.fuzz import campaign
 from doomformer.verify.fuzz.cases import load_cases
 from doomformer.verify.fuzz.kinds import KINDS

@@ -7,7 +7,7 @@ from corpus import xor
 from editing import edited
 
 import doomformer as df
-from doomformer.level import triggers
+from doomformer.backend import triggers
 from doomformer.verify import mutation
 from doomformer.wad.container import read_wad
 

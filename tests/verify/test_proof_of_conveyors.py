@@ -9,10 +9,10 @@ from scipy import sparse
 
 import doomformer as df
 from doomformer import acs
+from doomformer.backend import conveyors
+from doomformer.backend.engines import top_speeds
 from doomformer.circuit.conveyors import Sums
 from doomformer.engine.game import Game
-from doomformer.level import conveyors
-from doomformer.level.engines import top_speeds
 from doomformer.nets.mlp import random_mlp
 from doomformer.verify import exhaustive, mutation
 from doomformer.verify.differences import Difference
@@ -171,7 +171,7 @@ def test_each_rule_catches_its_damage(small, tmp_path):
 
 
 def test_a_dump_must_find_the_first_doll_of_each_batch(small, monkeypatch):
-    monkeypatch.setattr("doomformer.level.port.BATCH", 2)
+    monkeypatch.setattr("doomformer.backend.port.BATCH", 2)
     assert "a dump looks for doll 2" in str(df.lint(small).findings)
 
 

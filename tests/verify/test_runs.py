@@ -9,7 +9,7 @@ import pytest
 from corpus import xor
 
 import doomformer as df
-from doomformer.level import triggers
+from doomformer.backend import triggers
 from doomformer.verify import exhaustive, soak
 from doomformer.verify.facts import of_maps, rig, run
 

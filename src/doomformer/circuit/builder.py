@@ -1,8 +1,9 @@
 """Where a circuit begins and ends: its inputs, registers and named values."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple, get_args, overload
 
 import numpy as np
@@ -14,7 +15,6 @@ from doomformer.circuit.conveyors import Sums
 from doomformer.circuit.lanes import hold, read_dolls
 from doomformer.circuit.netlist import BASE, LANE, Netlist, Steps, Value
 from doomformer.circuit.signal import Signal, stack
-from doomformer.circuit.simulator import Simulator
 from doomformer.circuit.wiring import Wiring
 from doomformer.errors import InputError, RangeError
 
@@ -184,18 +184,17 @@ class Circuit:
 
     def build(self, claims: bool = False) -> Netlist:
         """With `claims` it has a doll for each bound that `within` claims, and is only fit to simulate."""
-        as_made = self.draft().netlist
-        # Registers take the first turns, so that every step into one acts in the next tic.
-        turn = np.full(as_made.size, 2)
-        turn[as_made.register], turn[as_made.input_dolls] = 0, 1
-        order = np.argsort(turn, kind="stable")
-        kept = order if claims else order[~np.isin(order, self._wiring.claims)]
-        netlist = _settled(as_made.keep(kept))
-        if self.opt >= 2:
-            netlist = passes.drop_dead(passes.merge_duplicates(netlist))
-        if self.opt == 0 and not (netlist.stateful or netlist.conveyors):
-            netlist = passes.one_layer_a_tic(netlist)
+        netlist = self.draft().netlist
+        for rewrite in self.passes(claims):
+            netlist = rewrite(netlist)
         return netlist
+
+    def passes(self, claims: bool = False) -> list[Callable[[Netlist], Netlist]]:
+        """What `build` does to the draft."""
+        ordered = partial(passes.ordered, without=self._wiring.claims[: 0 if claims else None])
+        optimising = [passes.merge_duplicates, passes.drop_dead] if self.opt >= 2 else []
+        watchable = self.opt == 0 and not (self._registers or self._wiring.matrices)
+        return [ordered, *optimising, *[passes.one_layer_a_tic] * watchable]
 
     def _claim(self, name: str) -> None:
         if name in self._inputs or name in self._registers:
@@ -261,13 +260,3 @@ def _dolls_of(values: Iterable[Value]) -> Ints:
 
 def _from_digits(digits: Signal, base: int = BASE) -> Signal:
     return digits @ base ** np.arange(digits.shape[-1])
-
-
-def _settled(netlist: Netlist) -> Netlist:
-    """With every doll at rest where the first inputs and the initial registers put it."""
-    bias = np.where(netlist.register, netlist.rest, netlist.bias)
-    steps = netlist.steps.pick(~netlist.register[netlist.steps.dst])
-    frozen = Simulator(replace(netlist, bias=bias, steps=steps))
-    for _ in range(2 + len(netlist.conveyors)):  # a first tic trusts `rest`; the second goes by the biases
-        frozen.tic(netlist.rest[netlist.input_dolls])
-    return replace(netlist, rest=frozen.values)

@@ -7,7 +7,27 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
+from doomformer.arrays import Ints
 from doomformer.circuit.netlist import Netlist, run_starts
+from doomformer.circuit.simulator import Simulator
+
+
+def ordered(netlist: Netlist, without: Ints) -> Netlist:
+    """Registers take the first turns, so that every step into one acts in the next tic. Inputs come next."""
+    turn = np.full(netlist.size, 2)
+    turn[netlist.register], turn[netlist.input_dolls] = 0, 1
+    order = np.argsort(turn, kind="stable")
+    return _settled(netlist.keep(order[~np.isin(order, without)]))
+
+
+def _settled(netlist: Netlist) -> Netlist:
+    """With every doll at rest where the first inputs and the initial registers put it."""
+    bias = np.where(netlist.register, netlist.rest, netlist.bias)
+    steps = netlist.steps.pick(~netlist.register[netlist.steps.dst])
+    frozen = Simulator(replace(netlist, bias=bias, steps=steps))
+    for _ in range(2 + len(netlist.conveyors)):  # a first tic trusts `rest`; the second goes by the biases
+        frozen.tic(netlist.rest[netlist.input_dolls])
+    return replace(netlist, rest=frozen.values)
 
 
 def merge_duplicates(netlist: Netlist) -> Netlist:

@@ -9,8 +9,8 @@ import typer
 from typer.core import TyperCommand
 
 if TYPE_CHECKING:
-    from doomformer.runtime.layout import Mode
-    from doomformer.runtime.many import Crew
+    from doomformer.compiler.stages import Mode
+    from doomformer.parallel.many import Crew
 
 _PANEL = "Many games"
 _ADDRESS = re.compile(r"auto|local|.+:\d+")
@@ -61,7 +61,7 @@ class WithRay(TyperCommand):
 
 
 def crew(workers: int | None, ray: str | None) -> "Crew":
-    from doomformer.runtime.many import Crew
+    from doomformer.parallel.many import Crew
 
     return Crew(workers, "local" if ray is None else "ray", None if ray == "local" else ray)
 

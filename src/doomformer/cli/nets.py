@@ -24,8 +24,8 @@ def build(
 ) -> None:
     """Turn a net into a DOOM level."""
     import doomformer as df
+    from doomformer.backend.engines import vizdoom_only
     from doomformer.files import check_output
-    from doomformer.level.engines import vizdoom_only
 
     check_output(output, net)
     brain = df.compile(df.load(net), opt, mode="map")
@@ -70,8 +70,8 @@ def run(
 ) -> None:
     """Run a net in DOOM on a file of inputs, and print one row of outputs for each."""
     import doomformer as df
+    from doomformer.parallel.many import run_batch
     from doomformer.runtime.inputs import inputs_for
-    from doomformer.runtime.many import run_batch
 
     if wad and (ray or record):
         raise InputError(

@@ -5,11 +5,11 @@ import subprocess
 import time
 from pathlib import Path
 
+from doomformer.backend.engines import SETTINGS
 from doomformer.engine.game import IWAD
 from doomformer.engine.guardian import Guardian
 from doomformer.errors import EngineError, InputError
 from doomformer.files import PathLike
-from doomformer.level.engines import SETTINGS
 
 _QUIET = [
     "-nosound",

@@ -8,7 +8,7 @@ from doomformer.errors import InputError, RangeError
 from doomformer.exhibits.questions import MAX_WORDS, prompt, read
 from doomformer.exhibits.verdict import all_exact
 from doomformer.nets.transformer import Transformer
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.compiler.cache import passing_cache
 from doomformer.exhibits.mnist import from_test_set, shipped_net
 from doomformer.exhibits.tune import _peak, engines
 from doomformer.nets.mlp import MLP, random_mlp
-from doomformer.runtime.cache import passing_cache
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 
 _CALLS_A_ROUND = 1 / 20
 """The share of a net's inputs that a round also calls one at a time, after it has run all as a batch."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.nets.mlp import MLP, random_mlp
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 
 INPUTS = np.array([[0, 0, 0, 0], [1, -2, 0, 2], [2, 2, -1, 0], [-2, 1, 1, -1], [0, -1, 2, 2]])
 

@@ -14,7 +14,7 @@ from doomformer.nets.learner import Learner
 from doomformer.nets.loading import MODELS
 from doomformer.nets.net import Values
 from doomformer.nets.perceptron import Perceptron
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 
 DIGITS = MODELS / "data" / "small-digits.npz"
 HELD_OUT = 500

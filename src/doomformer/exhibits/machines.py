@@ -12,7 +12,7 @@ from doomformer.nets.machines.counter import MAX_TAPE, CounterMachine, Interpret
 from doomformer.nets.machines.status import Status
 from doomformer.nets.machines.subleq import STEP, Subleq
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 from doomformer.runtime.readout import ReadoutOnly
 from doomformer.verify.fuzz.dice import Dice
 from doomformer.verify.fuzz.machines import subleq_program

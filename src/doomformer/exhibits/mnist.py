@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 
 from doomformer.arrays import Ints
+from doomformer.compiler.stages import Mode
 from doomformer.errors import InputError
 from doomformer.exhibits.digits import SIDE, binarise, load_digits
 from doomformer.film import dolls
 from doomformer.nets.graph import Graph
 from doomformer.nets.loading import MODELS, load
-from doomformer.runtime.compiler import compile
-from doomformer.runtime.layout import Mode
-from doomformer.runtime.many import Crew, Progress, run_batch
+from doomformer.parallel.many import Crew, Progress, run_batch
+from doomformer.runtime.compiling import compile
 
 FILMED = 8
 FILES = {"mlp": "mnist.npz", "cnn": "mnist-cnn.npz"}

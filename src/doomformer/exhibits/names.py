@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from doomformer.compiler.stages import Mode
 from doomformer.errors import InputError
 from doomformer.exhibits.verdict import all_exact
 from doomformer.nets.transformer import Transformer, Vocabulary, Writer
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.compiler import compile
-from doomformer.runtime.layout import Mode
+from doomformer.runtime.compiling import compile
 from doomformer.runtime.readout import ReadoutOnly
 
 LOOP_LETTERS = 60

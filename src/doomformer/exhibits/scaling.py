@@ -8,14 +8,14 @@ import numpy as np
 import psutil
 
 from doomformer.arrays import Ints
+from doomformer.compiler.cache import cached_wad
+from doomformer.compiler.stages import Mode
 from doomformer.exhibits.mnist import from_test_set, shipped_net
 from doomformer.exhibits.tune import cpu_seconds, engines
 from doomformer.nets.graph import Graph
 from doomformer.nets.mlp import random_mlp
-from doomformer.runtime.cache import cached_wad
-from doomformer.runtime.compiler import compile
-from doomformer.runtime.layout import Mode
-from doomformer.runtime.many import Crew, run_batch
+from doomformer.parallel.many import Crew, run_batch
+from doomformer.runtime.compiling import compile
 
 IDLE_SIZES = ([4, 4], [784, 64], [784, 512], [5000, 2], [20_000, 2])
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.compiler.planning import plan
 from doomformer.errors import DoomformerError
 from doomformer.nets.graph import Graph
 from doomformer.nets.layers import Conv2d, Dense, Staircase
@@ -22,8 +23,7 @@ from doomformer.nets.net import Net
 from doomformer.nets.spiking import SpikingNet
 from doomformer.nets.transformer import Architecture, Bits, random_inputs, random_transformer
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.compiler import compile
-from doomformer.runtime.planning import plan
+from doomformer.runtime.compiling import compile
 from doomformer.verify.extraction import extract
 
 ROWS = 50

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from doomformer.compiler.planning import Option, plan
 from doomformer.errors import RangeError
 from doomformer.exhibits.names import Request, Show, write
-from doomformer.runtime.planning import Option, plan
 
 TOKENS = 48
 

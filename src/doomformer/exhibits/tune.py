@@ -16,19 +16,19 @@ from scipy.optimize import nnls
 from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, ops
+from doomformer.compiler import forecast
+from doomformer.compiler.cache import cached_wad
+from doomformer.compiler.census import Census
+from doomformer.compiler.costs import TERMS, Costs
+from doomformer.compiler.planning import plan
+from doomformer.compiler.stages import Mode
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.mlp import random_mlp
 from doomformer.nets.net import Net
 from doomformer.nets.transformer.architecture import Architecture
 from doomformer.nets.transformer.random import random_inputs, random_transformer
-from doomformer.runtime import forecast
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.cache import cached_wad
-from doomformer.runtime.census import Census
-from doomformer.runtime.compiler import compile
-from doomformer.runtime.costs import TERMS, Costs
-from doomformer.runtime.layout import Mode
-from doomformer.runtime.planning import plan
+from doomformer.runtime.compiling import compile
 from doomformer.runtime.tiles import TileSession
 
 _ROWS = 64

@@ -4,7 +4,7 @@ import textwrap
 
 from PIL import Image, ImageDraw
 
-from doomformer.level.art import AMBER, BLACK, STEEL, WHITE, font
+from doomformer.world.art import AMBER, BLACK, STEEL, WHITE, font
 
 Pixel = tuple[float, float]
 

@@ -12,6 +12,7 @@ from PIL import Image
 
 from doomformer.arrays import Bools, Ints
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
+from doomformer.compiler.level import Level, build_level
 from doomformer.engine import camera
 from doomformer.errors import InputError
 from doomformer.files import PathLike
@@ -19,7 +20,6 @@ from doomformer.film import captions
 from doomformer.film.footage import seconds_a_tic
 from doomformer.film.reel import check_film, open_reel
 from doomformer.film.stage import DOLL_HEIGHT, SCREEN, SIZE, View, crane, shot_of
-from doomformer.level.build import Level, build_level
 from doomformer.nets.net import Net, Values, stack_passes
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.session import Session

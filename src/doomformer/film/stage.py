@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from doomformer.backend.placement import LABEL, Placement
 from doomformer.circuit import Netlist
 from doomformer.engine.camera import Camera, Floats
-from doomformer.level.placement import LABEL, Placement
-from doomformer.level.scenery import ARENA_CEILING, ARENA_FLOOR, WALK
-from doomformer.level.world import World
 from doomformer.wad import acs
 from doomformer.wad.plan import SKY, Sector, rectangle
 from doomformer.wad.specials import Special
+from doomformer.world.scenery import ARENA_CEILING, ARENA_FLOOR, WALK
+from doomformer.world.world import World
 
 View = Literal["gallery", "top"]
 SIZE = 960, 540

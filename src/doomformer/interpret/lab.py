@@ -11,7 +11,7 @@ from doomformer.nets.net import Net, Twin, Values, stack_passes
 from doomformer.nets.patching.interventions import Interventions, listed
 from doomformer.nets.patching.patched import Patched
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 
 Prompt = Any
 """One run's input: text or token ids for a transformer, a vector for an MLP."""

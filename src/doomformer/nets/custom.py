@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import Ints, integers
-from doomformer.circuit import LANE, Circuit, Netlist, Simulator, Steps, Value
+from doomformer.circuit import Circuit, Netlist, Simulator, Steps, Value
 from doomformer.circuit.builder import Draft
+from doomformer.circuit.validation import validate
 from doomformer.errors import InputError
 from doomformer.nets.net import Net, State, Values, check_range
 
@@ -149,21 +151,19 @@ def _whole(array: ArrayLike) -> Ints:
 def _validate(draft: Draft) -> None:
     """What the builder holds to, and a file may not."""
     made, registers, claims = draft
-    steps, named = made.steps, [*made.inputs.values(), *made.values.values(), *registers.values()]
-    if not (
-        all(getattr(made, column).shape == (made.size,) for column in _COLUMNS)
-        and all(column.shape == (steps.size,) for column in steps)
-        and all(value.dolls.size and value.shape == value.lo.shape == value.hi.shape for value in named)
-    ):
-        raise InputError("its arrays differ in shape")
-    dolls = np.concatenate([steps.src, steps.dst, claims, *(value.dolls.ravel() for value in named)])
-    if np.any((dolls < 0) | (dolls >= made.size)) or not np.isin(made.layer, range(len(made.layers))).all():
-        raise InputError("it refers to dolls or layers that it does not have")
-    if np.isin(claims, np.concatenate([steps.src, *(value.dolls.ravel() for value in named)])).any():
-        raise InputError("it reads a doll that stands only for a claim")
-    if np.any(made.hi < made.lo) or np.any(np.delete(made.hi - made.lo, claims) > LANE):
-        raise InputError(f"it has lanes that are not 0 to {LANE:,} counts long")
-    latched = np.isin(steps.dst, draft.register_dolls)
-    sound = np.where(latched, ~np.isin(steps.src, draft.register_dolls), steps.src < steps.dst)
-    if not sound.all() or np.isin(steps.dst, made.input_dolls).any():
-        raise InputError("it has a step into an input, or a loop that no register breaks")
+    ports = {**made.values, **{f"register {name}": value for name, value in registers.items()}}
+    validate(
+        replace(made, values=ports, register=np.isin(np.arange(made.size), draft.register_dolls)), claims
+    )
+    if np.any((made.steps.src > made.steps.dst) & ~np.isin(made.steps.dst, draft.register_dolls)):
+        raise InputError("it has a loop that no register breaks")
+
+
+def as_net(net: Net | Circuit) -> Net:
+    if isinstance(net, Circuit):
+        net = CircuitNet(net)
+    if not isinstance(net, Net):
+        raise InputError(
+            f"cannot compile a {type(net).__name__}; give a net, such as df.MLP or df.load(path)"
+        )
+    return net

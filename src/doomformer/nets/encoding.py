@@ -115,7 +115,8 @@ def cells(x: Any) -> Cells:
     if sparse.issparse(x):
         return np.asarray(x.toarray())
     array = np.asarray(
-        x.detach().cpu().double() if hasattr(x, "detach") else x, object if isinstance(x, list | tuple) else None
+        x.detach().cpu().double() if hasattr(x, "detach") else x,
+        object if isinstance(x, list | tuple) else None,
     )
     return array.astype(float, copy=False) if array.dtype.kind in "biuf" else array.astype(object, copy=False)
 

@@ -16,18 +16,19 @@ from doomformer.engine.game import Setup
 from doomformer.engine.window import play
 from doomformer.errors import GameOver, InputError
 from doomformer.files import PathLike
-from doomformer.level import body
-from doomformer.level.actuators import Actuator
-from doomformer.level.sensors import Sensor
-from doomformer.level.world import Actions, World, WorldBuilder
 from doomformer.nets.converted import Converted
+from doomformer.nets.custom import as_net
 from doomformer.nets.ensemble import Ensemble
 from doomformer.nets.graph import with_argmax
 from doomformer.nets.net import Net, Values
 from doomformer.nets.patching.patched import Patched
 from doomformer.nets.policy import Policy
-from doomformer.runtime.compiler import as_net, compile
+from doomformer.runtime.compiling import compile
 from doomformer.runtime.readout import ReadoutOnly
+from doomformer.world import body
+from doomformer.world.actuators import Actuator
+from doomformer.world.sensors import Sensor
+from doomformer.world.world import Actions, World, WorldBuilder
 
 MAX_DELAY = 3500
 

@@ -3,20 +3,20 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from doomformer.backend import port as dumps
+from doomformer.backend.boot import BOOT_DRIFT, BOOT_TICS
 from doomformer.circuit import Simulator
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
+from doomformer.compiler.cache import cached_wad
+from doomformer.compiler.level import build_level
 from doomformer.engine.game import Game
 from doomformer.engine.ports import find_port, log_of_port
 from doomformer.errors import InputError, Mismatch, MismatchError
 from doomformer.files import PathLike
-from doomformer.level import port as dumps
-from doomformer.level.boot import BOOT_DRIFT, BOOT_TICS
-from doomformer.level.build import build_level
-from doomformer.level.world import World, WorldBuilder
 from doomformer.nets.net import Net, Values, stack_passes
-from doomformer.runtime.cache import cached_wad
 from doomformer.wad import acs
 from doomformer.wad.specials import Special
+from doomformer.world.world import World, WorldBuilder
 
 _LAST_LINE = "self-test over"
 _PATIENCE = 120

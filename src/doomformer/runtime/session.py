@@ -11,13 +11,14 @@ import numpy as np
 import vizdoom
 
 from doomformer.arrays import Ints
+from doomformer.backend import port
+from doomformer.backend.boot import BOOT_DRIFT, BOOT_TICS
 from doomformer.circuit import Netlist, Simulator
 from doomformer.circuit.netlist import run_starts
+from doomformer.compiler.level import Level
 from doomformer.engine.game import Game, Setup
 from doomformer.errors import DoomformerError, EngineError, GameOver, Mismatch, MismatchError
-from doomformer.level import mirrors, port
-from doomformer.level.boot import BOOT_DRIFT, BOOT_TICS
-from doomformer.level.build import Level
+from doomformer.world import mirrors
 
 MESSAGES_A_GAME = 100_000
 """The engine leaks 32 bytes for each. A large map, which is slow to load, takes two more for each line."""

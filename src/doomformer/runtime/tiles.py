@@ -1,10 +1,8 @@
 """A circuit in several maps. Their games stay up, and the host copies integers from one to the next."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from functools import cached_property
 from graphlib import TopologicalSorter
 from itertools import islice
 from threading import Lock
@@ -13,51 +11,18 @@ import numpy as np
 
 from doomformer import machine
 from doomformer.arrays import Ints
-from doomformer.circuit import Netlist
-from doomformer.circuit.tiling import Tile, Tiling
+from doomformer.circuit.tiling import Tile
+from doomformer.compiler.cache import cached_wad
+from doomformer.compiler.tiles import Seat, Tiles, seats
 from doomformer.engine.game import Setup
 from doomformer.errors import MismatchError
-from doomformer.level.build import Level, build_level
 from doomformer.progress import progress
-from doomformer.runtime.cache import cached_wad
 from doomformer.runtime.session import BLOCK_SECONDS, Reading, Rows, Session, blocks, largest_block
 
 _FILES_A_GAME = 5
 _LEAST_BLOCK = 32
 """Rows. A tile with conveyors spends a few tics on each block until its last row is through."""
 _SLOTS_A_BLOCK = 1 << 21
-Seat = tuple[int, int]
-"""A game: the part that it runs, and which of that part's games it is."""
-
-
-@dataclass(frozen=True, eq=False)
-class Tiles:
-    tiling: Tiling
-    levels: list[Level]
-    """One for each of the tiling's parts."""
-
-    @property
-    def netlist(self) -> Netlist:
-        return self.tiling.ports
-
-    @cached_property
-    def tics(self) -> int:
-        """Of all tiles together, in one pass."""
-        return self.netlist.tics * sum(
-            self.tiling.parts[tile.part].tics + len(tile.reads) - 1 for tile in self.tiling.tiles
-        )
-
-    @property
-    def dolls_a_pass(self) -> int:
-        return sum(self.tiling.parts[tile.part].size * len(tile.reads) for tile in self.tiling.tiles)
-
-
-def build_tiles(tiling: Tiling, tuned: bool) -> Tiles:
-    return Tiles(tiling, [build_level(part, tuned) for part in progress(tiling.parts, "building maps")])
-
-
-def seats(tiles: Iterable[Tile]) -> set[Seat]:
-    return {(tile.part, tile.game) for tile in tiles}
 
 
 class TileSession:

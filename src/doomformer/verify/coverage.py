@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import Bools, Ints
+from doomformer.backend.conveyors import planes_of
+from doomformer.backend.placement import Placement
 from doomformer.circuit import Conveyors, Netlist
-from doomformer.level.conveyors import planes_of
-from doomformer.level.placement import Placement
 from doomformer.nets.net import Values
 from doomformer.runtime.brain import Brain
 

@@ -15,7 +15,7 @@ from doomformer.errors import InputError, RangeError
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.mlp import MLP
 from doomformer.nets.net import Net
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 from doomformer.verify.coverage import Coverage, Track, coverage, untracked
 
 MAX_CLASSES = 1_000_000

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from doomformer.arrays import Floats, Ints
+from doomformer.backend.port import UNIT
 from doomformer.circuit import Conveyors, Netlist, Simulator, Steps
 from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike
-from doomformer.level.port import UNIT
 from doomformer.nets.net import Net
 from doomformer.verify.differences import (
     Difference,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from doomformer.backend.engines import top_speeds
+from doomformer.backend.placement import GZDOOM_MOVE
 from doomformer.circuit.builder import Weights
 from doomformer.files import PathLike
-from doomformer.level.engines import top_speeds
-from doomformer.level.placement import GZDOOM_MOVE
 from doomformer.nets.net import Net
 from doomformer.verify.survey.chart import Chart
 from doomformer.verify.survey.contract import Survey, survey

@@ -15,8 +15,8 @@ from scipy import sparse
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, ops
 from doomformer.circuit.conveyors import Sums
+from doomformer.compiler.level import build_level
 from doomformer.errors import DoomformerError, InputError
-from doomformer.level.build import build_level
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.net import Values
 from doomformer.runtime.brain import Brain

@@ -12,7 +12,7 @@ from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.mlp import random_mlp
 from doomformer.nets.net import Values
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 
 SLACK_MB = 8
 _STRETCHES, _BATCH = 10, 1000

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from PIL import Image, ImageOps
 
+from doomformer.backend.site import BACK, LEFT, MOUTH, RIGHT, Point
 from doomformer.exhibits.digits import SIDE
-from doomformer.level import art
-from doomformer.level.actions import Light
-from doomformer.level.site import BACK, LEFT, MOUTH, RIGHT, Point
-from doomformer.level.things import PLAYER_TID
-from doomformer.level.world import World
 from doomformer.wad import acs
 from doomformer.wad.plan import Edge, Sector
+from doomformer.world import art
+from doomformer.world.actions import Light
+from doomformer.world.things import PLAYER_TID
+from doomformer.world.world import World
 
 CELL = 24
 """A marine runs less than this in a tic, so his line has no gaps."""

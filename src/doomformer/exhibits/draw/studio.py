@@ -12,15 +12,15 @@ from doomformer.engine.game import Setup
 from doomformer.errors import InputError
 from doomformer.exhibits.digits import SIDE
 from doomformer.exhibits.draw import pad
-from doomformer.level import art
-from doomformer.level.actions import Bars
-from doomformer.level.scenery import GALLERY_SOUTH
-from doomformer.level.world import World
 from doomformer.nets.loading import MODELS, load
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 from doomformer.wad import acs
 from doomformer.wad.plan import SKY, Edge, Sector
+from doomformer.world import art
+from doomformer.world.actions import Bars
+from doomformer.world.scenery import GALLERY_SOUTH
+from doomformer.world.world import World
 
 MIDDLE = (pad.WEST + pad.EAST) // 2
 EAST, NORTH, SOUTH = 2 * MIDDLE, pad.NORTH + 288, pad.SOUTH - 128

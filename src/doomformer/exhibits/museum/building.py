@@ -5,14 +5,14 @@ from itertools import product
 
 import numpy as np
 
+from doomformer.backend.site import Box, Point
 from doomformer.exhibits.museum.reader import LETTERS, MUTANT
-from doomformer.level.actions import Bars
-from doomformer.level.art import SEGMENT_ENDS
-from doomformer.level.scenery import GALLERY_SOUTH
-from doomformer.level.site import Box, Point
-from doomformer.level.world import World
 from doomformer.wad import acs
 from doomformer.wad.plan import SKY, Edge, Sector
+from doomformer.world.actions import Bars
+from doomformer.world.art import SEGMENT_ENDS
+from doomformer.world.scenery import GALLERY_SOUTH
+from doomformer.world.world import World
 
 WEST, SOUTH, EAST, NORTH = 128, -1088, 1152, -320
 MIDDLE = (WEST + EAST) // 2

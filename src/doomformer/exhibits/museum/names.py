@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from doomformer.backend.boot import BOOT_TICS
 from doomformer.exhibits.museum import building
-from doomformer.level import art, fixtures
-from doomformer.level.boot import BOOT_TICS
-from doomformer.level.world import World
 from doomformer.nets.transformer import Transformer
 from doomformer.nets.transformer.writer import Writer
 from doomformer.wad import acs
 from doomformer.wad.plan import EAST as EAST_EDGE
+from doomformer.world import art, fixtures
+from doomformer.world.world import World
 
 WEST, SOUTH, EAST, NORTH = -608, -992, building.WEST - 32, -416
 MIDDLE = (SOUTH + NORTH) // 2

@@ -4,9 +4,9 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, ops
-from doomformer.level.art import SEGMENTS
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.net import Values
+from doomformer.world.art import SEGMENTS
 
 LETTERS = "abcdefg"
 MUTANT = 7

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.backend.site import Point
 from doomformer.circuit.builder import DEFAULT_OPT
 from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.museum import building, names
@@ -14,15 +15,14 @@ from doomformer.exhibits.museum.building import EAST, MIDDLE, NORTH, pad_middle
 from doomformer.exhibits.museum.reader import lit, reader
 from doomformer.exhibits.verdict import all_exact
 from doomformer.film.footage import Film
-from doomformer.level.art import SEGMENTS
-from doomformer.level.site import Point
-from doomformer.level.world import World, WorldBuilder
 from doomformer.nets.ensemble import Ensemble
 from doomformer.nets.net import Net, Values, stack_passes
 from doomformer.runtime.brain import Brain
-from doomformer.runtime.compiler import compile
+from doomformer.runtime.compiling import compile
 from doomformer.runtime.pilot import Pilot
 from doomformer.runtime.selftest import SelfTest
+from doomformer.world.art import SEGMENTS
+from doomformer.world.world import World, WorldBuilder
 
 _BESIDE = 64
 """How far from a pad's middle the marine passes it."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from doomformer.level.triggers import Triggers
+from doomformer.backend.triggers import Triggers
 from doomformer.verify.facts.rig import Doll, Rig, probe
 from doomformer.verify.survey.start import PUSH_BIT
 from doomformer.wad import acs

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from doomformer.backend.triggers import Triggers, thrust
 from doomformer.engine.game import Game, Setup
 from doomformer.files import PathLike, atomic
-from doomformer.level.triggers import Triggers, thrust
 from doomformer.verify.survey.start import CONVEYOR, FRICTION_BIT, PLAYER_START
 from doomformer.wad import acs
 from doomformer.wad.container import write_wad

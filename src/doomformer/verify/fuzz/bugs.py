@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from doomformer.backend.conveyors import TREAD_TAG
 from doomformer.circuit import Netlist
 from doomformer.circuit.netlist import places_in_runs
-from doomformer.level.conveyors import TREAD_TAG
 from doomformer.wad.specials import Special
 from doomformer.wad.udmf import Rows, TextMap
 

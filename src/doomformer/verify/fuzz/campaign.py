@@ -9,14 +9,14 @@ from itertools import islice
 from doomformer.arrays import Ints
 from doomformer.circuit.builder import OPT_LEVELS, Weights
 from doomformer.circuit.cuts import weigh
+from doomformer.compiler.cache import passing_cache
+from doomformer.compiler.stages import Mode
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net
-from doomformer.runtime.cache import passing_cache
-from doomformer.runtime.compiler import compile
-from doomformer.runtime.layout import Mode
-from doomformer.runtime.local import Local
-from doomformer.runtime.pool import share
+from doomformer.parallel.local import Local
+from doomformer.parallel.pool import share
+from doomformer.runtime.compiling import compile
 from doomformer.verify.fuzz.bugs import BUGS
 from doomformer.verify.fuzz.bundle import Bundle, bundles
 from doomformer.verify.fuzz.cases import Case, Specimen

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from doomformer.arrays import INT32_MAX, INT32_MIN, Ints
+from doomformer.backend.placement import GZDOOM_MOVE
 from doomformer.circuit import LANE
-from doomformer.level.placement import GZDOOM_MOVE
 from doomformer.nets.mlp import MLP
 from doomformer.verify.fuzz.dice import Dice
 

@@ -4,11 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from doomformer.arrays import Ints
+from doomformer.backend.placement import DISPLAY_LANE
+from doomformer.backend.port import BATCH
+from doomformer.backend.sharing import TALLEST
 from doomformer.circuit import Circuit, ops
 from doomformer.circuit.conveyors import Sums
-from doomformer.level.placement import DISPLAY_LANE
-from doomformer.level.port import BATCH
-from doomformer.level.sharing import TALLEST
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.net import Values
 from doomformer.verify.fuzz.dice import Dice

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from doomformer.arrays import Bools, Floats, Ints
-from doomformer.level.boot import BOOT_TICS
+from doomformer.backend.boot import BOOT_TICS
 from doomformer.verify.survey.chart import RADIUS, Chart, Contacts
 from doomformer.verify.survey.findings import Findings
 from doomformer.verify.survey.start import PUSH_BIT, Start

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from doomformer.arrays import Bools, Ints
-from doomformer.level import port, weapons
+from doomformer.backend import port
 from doomformer.verify.survey.arena import check_ground, check_hidden
 from doomformer.verify.survey.audit import audit
 from doomformer.verify.survey.belts import Belts, read_belts
@@ -21,6 +21,7 @@ from doomformer.wad.disassembler import Program, disassemble
 from doomformer.wad.expressions import ITEM
 from doomformer.wad.plan import MAX_COORDINATE, MAX_SECTOR_LINES
 from doomformer.wad.specials import Special
+from doomformer.world import weapons
 
 _RULE_CHANGERS = {
     *("DECORATE", "DEHACKED", "ZSCRIPT", "LOADACS", "TERRAIN", "KEYCONF", "ZMAPINFO", "GAMEINFO", "BLOCKMAP"),

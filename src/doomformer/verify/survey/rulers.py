@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from doomformer.backend.placement import Placement, place
+from doomformer.backend.tids import allocate_tids
 from doomformer.circuit import BASE, Netlist
 from doomformer.circuit.builder import OPT_LEVELS, Weights
 from doomformer.circuit.pipeline import pipeline
 from doomformer.errors import RangeError
-from doomformer.level.placement import Placement, place
-from doomformer.level.tids import allocate_tids
 from doomformer.nets.net import Net
 from doomformer.verify.survey.chart import RADIUS, Chart
 from doomformer.verify.survey.findings import Findings

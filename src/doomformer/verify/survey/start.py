@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from doomformer.arrays import Bools, Floats, Ints
-from doomformer.level.boot import BOOT_TICS
+from doomformer.backend.boot import BOOT_TICS
 from doomformer.verify.survey.chart import Boxes, Chart, Directory
 from doomformer.verify.survey.findings import Findings
 from doomformer.wad.specials import Special

@@ -1,0 +1,1 @@
+"""From a netlist to the things, lines and sectors of its arena."""

@@ -1,0 +1,1 @@
+"""From a net to its maps, and what those will take. Nothing here runs a game."""

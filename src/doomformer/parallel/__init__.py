@@ -1,0 +1,1 @@
+"""One batch in many games, on this machine or on a cluster."""

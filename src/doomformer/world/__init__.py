@@ -1,0 +1,1 @@
+"""What stands around the arena: rooms, controls, displays, sensors and actuators."""
