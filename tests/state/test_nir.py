@@ -3,6 +3,8 @@
 import nir
 import numpy as np
 import pytest
+import torch
+from torch.nn import functional
 
 import doomformer as df
 
@@ -94,6 +96,36 @@ def test_a_leaky_neuron_follows_inputs_far_stronger_than_its_calibration(weight)
         current += (weight - current) / 4
         wanted.append(wanted[-1] + (current - wanted[-1]) / 8)
     np.testing.assert_allclose(got / got[0], np.divide(wanted[1:], wanted[1]), rtol=0.01)
+
+
+def test_convolutions_and_pools_feed_neurons_with_scalar_constants(tmp_path):
+    first, second, last = (RNG.normal(0.1, 0.4, shape) for shape in [(4, 1, 3, 3), (3, 4, 2, 2), (2, 12)])
+    bias, frames = RNG.normal(0, 0.1, 4), (RNG.random((60, 2, 7, 7)) < 0.3).astype(int)
+    thresholds = np.array([0.5, 1, 2])[:, None, None]
+    nodes = [
+        nir.Input([2, 7, 7]),
+        nir.Conv2d(None, first, 1, "same", 1, 2, bias),
+        nir.LIF(**full((), tau=2, r=2, v_leak=0, v_threshold=1)),
+        nir.AvgPool2d(2, 2, 0),
+        nir.Conv2d((3, 3), second, 2, 1, 1, 1, np.zeros(3)),
+        nir.IF(np.ones((3, 1, 1)), thresholds),
+        nir.Flatten({"input": None}, 0),
+        nir.Linear(last),
+        nir.Output([2]),
+    ]
+    edges = [(str(at), str(at + 1)) for at in range(len(nodes) - 1)]
+    graph = nir.NIRGraph({str(at): node for at, node in enumerate(nodes)}, edges, type_check=False)
+
+    u, v, wanted = 0, 0, []
+    for frame in torch.tensor(frames).double():
+        u = u / 2 + functional.conv2d(frame, torch.tensor(first), torch.tensor(bias), padding=1, groups=2)
+        pooled, u = functional.avg_pool2d((u > 1).double(), 2), u * (u <= 1)
+        v = v + functional.conv2d(pooled, torch.tensor(second), stride=2, padding=1).numpy()
+        wanted.append(last @ (v > thresholds).ravel())
+        v *= v <= thresholds
+    with df.compile(df.SpikingNet.from_nir(graph, dt=1, calibration=frames)) as brain:
+        got = brain(frames.reshape(60, -1))
+    assert np.corrcoef(got.ravel(), np.ravel(wanted))[0, 1] > 0.99
 
 
 def test_a_coarse_rounding_is_warned_of():

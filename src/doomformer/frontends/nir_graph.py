@@ -1,8 +1,9 @@
 """A NIR graph as one population of float neurons, stepped by the forward Euler rule."""
 
+import math
 import operator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -11,10 +12,22 @@ from scipy import sparse
 
 from doomformer.arrays import Bools, Floats
 from doomformer.errors import InputError, RangeError
+from doomformer.ir import Shape, Window
 from doomformer.nets.spiking import MAX_NEURONS, check_size
 
 NEURONS = "LIF", "CubaLIF", "IF", "LI", "CubaLI", "I"
-WIRES = "Input", "Output", "Affine", "Linear", "Scale", "Flatten"
+WIRES = (
+    "Input",
+    "Output",
+    "Affine",
+    "Linear",
+    "Scale",
+    "Flatten",
+    "Conv1d",
+    "Conv2d",
+    "SumPool2d",
+    "AvgPool2d",
+)
 MAX_INPUTS = 100_000
 
 
@@ -33,15 +46,21 @@ class FloatNeurons:
     layers: list[slice]
     outputs: slice
 
+    @cached_property
+    def _sparse(self) -> list[Any]:
+        forward = (self.forward_weights[layer] for layer in self.layers)
+        return list(map(sparse.csr_array, (self.input_weights, self.recurrent_weights, *forward)))
+
     def run(self, inputs: Floats) -> tuple[Floats, Floats, Bools]:
         """The currents, potentials and spikes of every step, from rest."""
         currents, potentials = np.zeros((2, len(inputs), self.bias.size))
         current, kept, spikes = np.zeros((3, self.bias.size))
+        from_inputs, recurrent, *forward = self._sparse
         for step, x in enumerate(inputs):
-            current = current * self.current_decay + self.input_weights @ x + self.bias
-            current += self.recurrent_weights @ spikes
-            for layer in self.layers:
-                current[layer] += self.forward_weights[layer] @ spikes
+            current = current * self.current_decay + from_inputs @ x + self.bias
+            current += recurrent @ spikes
+            for layer, weights in zip(self.layers, forward, strict=True):
+                current[layer] += weights @ spikes
                 potentials[step, layer] = kept[layer] * self.decay[layer] + current[layer]
                 spikes[layer] = potentials[step, layer] > self.threshold[layer]
             currents[step], kept = current, np.where(spikes, self.reset, potentials[step])
@@ -55,39 +74,44 @@ def read_graph(graph: Any, dt: float) -> FloatNeurons:
     if unknown := [f"{name} ({kind})" for name, kind in kinds.items() if kind not in NEURONS + WIRES]:
         raise InputError(f"cannot import {', '.join(unknown)}; use only {', '.join(NEURONS + WIRES[2:])}")
     entry, exit_ = (_only(graph, kind) for kind in ("Input", "Output"))
-    order = [name for name in _downstream(entry, edges) if kinds[name] in NEURONS]
-    width = int(np.prod(nodes[entry].input_type["input"]))
-    bounds = np.cumsum([0, *(np.size(nodes[name].r) for name in order)]).tolist()
+    shapes = {entry: tuple(map(int, np.ravel(nodes[entry].input_type["input"])))}
+    if (width := math.prod(shapes[entry])) > MAX_INPUTS:
+        raise RangeError(f"the graph has {width:,} inputs; give it at most {MAX_INPUTS:,}")
+    # A node's constants may be single numbers, so its size is that of what reaches it.
+    wires: dict[str, tuple[Any, Floats]] = {}
+    for name in _downstream(entry, edges)[1:]:
+        shape = next(shapes[src] for src, dst in edges if dst == name and src in shapes)
+        try:
+            matrix, bias = _wire(nodes[name], shape)
+        except ValueError as error:
+            raise InputError(
+                f"{name} does not fit the {shape} that reaches it ({error}); export it again"
+            ) from None
+        wires[name], shapes[name] = (matrix, bias.reshape(-1, 1)), bias.shape
+    order = [name for name in wires if kinds[name] in NEURONS]
+    bounds = np.cumsum([0, *(math.prod(shapes[name]) for name in order)]).tolist()
     if not order or bounds[-1] > MAX_NEURONS:
         raise RangeError(f"the input leads to {bounds[-1]:,} neurons; give a graph with 1 to {MAX_NEURONS:,}")
-    if width > MAX_INPUTS:
-        raise RangeError(f"the graph has {width:,} inputs; give it at most {MAX_INPUTS:,}")
     check_size(bounds[-1], width)
     layers = dict(zip(order, (slice(*pair) for pair in pairwise(bounds)), strict=True))
-    columns = bounds[-1] + width + 1
+    every = sparse.eye_array(bounds[-1] + width + 1, format="csr")
 
     def arriving(name: str, via: tuple[str, ...] = ()) -> Any:
-        """The sum into a node, as a matrix over all neurons, the inputs and 1, sparse or dense."""
+        """The sum into a node, as a sparse matrix over all neurons, the inputs and 1."""
         if name in via:
             raise InputError(f"{name} lies on a loop without neurons; put neurons on it")
         return reduce(operator.add, [leaving(src, (*via, name)) for src, dst in edges if dst == name])
 
     def leaving(name: str, via: tuple[str, ...]) -> Any:
-        node = nodes[name]
-        if name == entry:
-            return sparse.eye_array(width, columns, k=bounds[-1], format="csr")
-        if kinds[name] in NEURONS:
-            return sparse.eye_array(np.size(node.r), columns, k=layers[name].start, format="csr")
-        matrix = arriving(name, via)
-        if kinds[name] in ("Affine", "Linear"):
-            matrix = np.asarray(node.weight, np.float64) @ matrix
-            matrix[:, -1] += getattr(node, "bias", 0)
-        return matrix * np.reshape(getattr(node, "scale", 1), (-1, 1))
+        if name == entry or kinds[name] in NEURONS:
+            return every[layers.get(name, slice(bounds[-1], -1))]
+        matrix, bias = wires[name]
+        return matrix @ arriving(name, via) + sparse.csr_array(bias) @ every[-1:]
 
-    parts = [_discretised(name, nodes[name], _dense(arriving(name)), dt) for name in order]
-    spans, readout = list(layers.values()), _dense(arriving(exit_))
+    parts = [_discretised(name, nodes[name], arriving(name).toarray(), shapes[name], dt) for name in order]
+    spans, readout = list(layers.values()), arriving(exit_).toarray()
     outputs = next(
-        (span for name, span in layers.items() if np.array_equal(readout, _dense(leaving(name, ())))), None
+        (span for name, span in layers.items() if np.array_equal(readout, leaving(name, ()).toarray())), None
     )
     if outputs is None:  # weights come last, so their sums get neurons that keep nothing
         outputs = slice(bounds[-1], bounds[-1] + len(readout))
@@ -109,15 +133,53 @@ def read_graph(graph: Any, dt: float) -> FloatNeurons:
     )
 
 
-def _dense(matrix: Any) -> Floats:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
+def _wire(node: Any, shape: Shape) -> tuple[Any, Floats]:
+    """A node's sparse matrix, and its bias in the shape of its result. Neurons pass their input on here."""
+    kind, size = type(node).__name__, math.prod(shape)
+    if kind in ("Affine", "Linear"):
+        weight = np.asarray(node.weight, float)
+        if weight.shape[-1] != size:
+            raise ValueError(f"its weights have shape {weight.shape}")
+        matrix = sparse.csr_array(weight.reshape(-1, size))
+        return matrix, _each(getattr(node, "bias", 0), matrix.shape[:1])
+    if not kind.startswith(("Conv", "SumPool", "AvgPool")):
+        scale = _each(getattr(node, "scale", 1), shape).ravel()
+        return sparse.diags_array(scale, format="csr"), np.zeros(size if kind == "Flatten" else shape)
+
+    rank = int(kind[-2])
+    plane = (
+        shape[-rank:] if getattr(node, "input_shape", None) is None else np.ravel(node.input_shape).tolist()
+    )
+    shape = np.empty(size, "V0").reshape(-1, *plane).shape
+    if "Pool" in kind:
+        kernel = np.ones((shape[0], 1, *np.broadcast_to(node.kernel_size, rank)))
+        kernel /= kernel[0].size if kind == "AvgPool2d" else 1
+    elif (kernel := np.asarray(node.weight, float)).shape[1] * node.groups != shape[0]:
+        raise ValueError(f"it takes {kernel.shape[1] * node.groups} channels")
+    dilation, padding = getattr(node, "dilation", 1), node.padding
+    if isinstance(padding, str | bytes):
+        total = (np.array(kernel.shape[2:]) - 1) * dilation * (padding in ("same", b"same"))
+        padding = np.column_stack([total // 2, total - total // 2])
+    window = Window.of(kernel.shape[2:], node.stride, padding, dilation)
+    bias = np.reshape(_each(getattr(node, "bias", 0), kernel.shape[:1]), (-1, *[1] * rank))
+    return window.unroll(kernel, shape), bias + np.zeros(window.checked_positions(shape))
 
 
-def _discretised(name: str, node: Any, arriving: Floats, dt: float) -> tuple[Floats, ...]:
+def _each(constant: Any, shape: Shape) -> Floats:
+    """From one number, one an element, or any that broadcast."""
+    array = np.asarray(0 if constant is None else constant, float)
+    return array.reshape(shape) if array.size == math.prod(shape) else np.broadcast_to(array, shape)
+
+
+def _discretised(name: str, node: Any, arriving: Floats, shape: Shape, dt: float) -> tuple[Floats, ...]:
     """Weights, decay, current decay, threshold and reset."""
+    if np.size(node.r) > len(arriving) or len(arriving) % np.size(node.r):
+        raise InputError(
+            f"{name} has {np.size(node.r)} neurons but gets {len(arriving)} values; export it again"
+        )
 
     def constant(field: str, absent: float) -> Floats:
-        return np.full(np.size(node.r), np.ravel(getattr(node, field, absent)), np.float64)
+        return _each(getattr(node, field, absent), shape).ravel()
 
     tau, tau_syn = constant("tau" if hasattr(node, "tau") else "tau_mem", np.inf), constant("tau_syn", dt)
     if not (shortest := np.minimum(tau, tau_syn).min()) >= dt * (1 - 1e-6):
@@ -131,8 +193,6 @@ def _discretised(name: str, node: Any, arriving: Floats, dt: float) -> tuple[Flo
     if not np.all((start < threshold) & (reset <= threshold) & ((leak == start) | (tau_syn == dt))):
         raise InputError(f"{name} needs v_reset below its threshold and, with a synaptic current, v_leak too")
     gain = constant("r", 1) * np.where(np.isinf(tau), dt, dt / tau) * constant("w_in", 1) * dt / tau_syn
-    if len(arriving) != gain.size:
-        raise InputError(f"{name} has {gain.size} neurons but gets {len(arriving)} values; export it again")
     weights = arriving * gain[:, None]
     weights[:, -1] += (leak - start) * dt / tau
     return weights, (1 - dt / tau).clip(0), (1 - dt / tau_syn).clip(0), threshold - start, reset - start

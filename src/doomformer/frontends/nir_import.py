@@ -29,11 +29,19 @@ def from_nir(
 ) -> SpikingNet:
     require("nir", "nir")
     if not (isinstance(dt, int | float | np.floating) and 0 < dt < math.inf):
-        raise InputError(f"dt is {dt!r}; give the time step that the net was trained with, such as 1e-4")
+        raise InputError(
+            f"dt is {dt!r}, and NIR stores none; give dt= (--dt), the time step that the net was trained "
+            "with. snnTorch exports with 1e-4"
+        )
     try:
         return _imported(_graph(source), dt, calibration, resolution)
     except MemoryError:
         raise RangeError("the graph is too large for this machine's memory; give it fewer neurons") from None
+
+
+def convert(model: Any, calib_x: Any, dt: Any = None, resolution: int | None = None) -> SpikingNet:
+    """For `df.convert`."""
+    return from_nir(model, dt=dt, calibration=calib_x, resolution=resolution)
 
 
 def _imported(graph: Any, dt: float, calibration: ArrayLike | None, resolution: int | None) -> SpikingNet:
@@ -74,6 +82,9 @@ def _runs(calibration: ArrayLike | None, width: int) -> Ints:
         rates = np.array([0.05, 0.1, 0.2, 0.4, 0.7, 1])[:, None, None] * rng.random((6, 1, width))
         return np.where(rng.random((6, 200, width)) < rates, 1, 0)
     runs = integers(calibration, "calibration")
+    for axes in (1, 2):  # a step may have the shape of a picture
+        if runs.ndim > axes and math.prod(runs.shape[axes:]) == width:
+            runs = runs.reshape(*runs.shape[:axes], width)
     if runs.ndim not in (2, 3) or runs.shape[-1] != width or not runs.size:
         raise InputError(
             f"calibration has shape {runs.shape}; give (steps, {width}) or (runs, steps, {width})"
