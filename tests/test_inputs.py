@@ -1,4 +1,5 @@
 import io
+import math
 import os
 import threading
 from contextlib import suppress
@@ -12,7 +13,7 @@ import doomformer as df
 from doomformer.errors import InputError, RangeError
 from doomformer.runtime import inputs
 from doomformer.runtime.inputs import inputs_for, read_inputs
-from doomformer.runtime.table import parse_table
+from doomformer.runtime.table import Wanted, parse_table
 
 ROWS = [[3, -1, 2], [0, 5, 7]]
 
@@ -25,7 +26,7 @@ def read(tmp_path):
             np.save(path, content)
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_inputs(path, shape, features).values
+        return read_inputs(path, shape, Wanted(math.prod(shape), features)).values
 
     return read
 
@@ -123,7 +124,7 @@ CELLS = st.sampled_from(
 def test_below_the_header_no_line_is_dropped(separator, width, rows):
     lines = [separator.join(cells) for cells in ("abc"[:width], *rows, "9" * width)]
     with suppress(InputError):
-        values = parse_table(lines, width, (), int).values
+        values = parse_table(lines, Wanted(width), int).values
         assert len(values) == sum(map(bool, lines[1:]))
 
 
@@ -191,7 +192,7 @@ def test_channels_must_be_where_the_net_has_them(tmp_path):
     images = np.arange(24).reshape(2, 3, 2, 2)
     np.save(tmp_path / "first.npy", images)
     np.save(tmp_path / "last.npy", np.moveaxis(images, 1, -1))
-    assert inputs_for(net, tmp_path / "first.npy").tolist() == images.reshape(2, 12).tolist()
+    assert inputs_for(net, tmp_path / "first.npy")[0].tolist() == images.reshape(2, 12).tolist()
     with pytest.raises(InputError, match=r"shape \(2, 2, 2, 3\); give .* \(3, 2, 2\).*moveaxis"):
         inputs_for(net, tmp_path / "last.npy")
 

@@ -16,7 +16,7 @@ GRID = np.arange(-3, 4, dtype=np.float32) / 10
 
 
 def rows(count, seed):
-    return np.random.default_rng(seed).choice([*GRID, np.nan], (count, 3)).astype(float).round(1)
+    return np.random.default_rng(seed).choice([*GRID, 1, 2, 3, np.nan], (count, 3)).astype(float).round(1)
 
 
 def numbered(prefix, outputs, least=-1):
@@ -43,7 +43,7 @@ def listed():
     tensors = {
         "nodes_modes": np.array([6, 1, 6], np.uint8),
         "nodes_splits": np.array([0, 0.1, 0], np.float32),
-        "membership_values": np.array([-0.2, 0.3, np.nan, 0.1, np.nan], np.float32),
+        "membership_values": np.array([1, 3, np.nan, 2, np.nan], np.float32),
         "leaf_weights": np.array([1, -2, 3.5, 0.25], np.float32),
     }
     return tensors | {

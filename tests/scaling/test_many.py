@@ -171,7 +171,7 @@ def test_a_net_with_state_resumes_by_running_from_the_start(tmp_path):
     ("edit", "inputs", "message"),
     [
         (str, [[1, 1]], "another net or other inputs"),
-        (lambda text: text.replace('"version": 1', '"version": 12'), [[0, 1]], "another release"),
+        (lambda text: text.replace('"version": 2', '"version": 12'), [[0, 1]], "another release"),
         (lambda text: text.replace('"y": [1]', '"y": [0]'), [[0, 1]], "line 2 is not what this net gives"),
         (lambda text: text + '{"index": 1, "y": [1]}\n', [[0, 1]], "line 3 is not a result"),
         (lambda text: "my notes", [[0, 1]], "not a run record"),

@@ -50,3 +50,11 @@ def test_a_fuzz_case_draws_the_net_that_it_drew(command, tmp_path):
         np.testing.assert_equal(net.reference(x)["y"], KEPT[f"fuzz {case.kind}:y"])
     replayed = command("fuzz", "--replay", shutil.copy(V1 / "fuzz.json", tmp_path), "--json").json
     assert replayed["nets"] == len(cases) == 10
+
+
+def test_an_old_record_of_another_net_is_left_alone(tmp_path):
+    weights = np.ones((4, KEPT["mlp:x"].shape[1]))
+    other = df.MLP([weights], [[0] * 4], [[1]])
+    with pytest.raises(df.InputError, match="results of another net;"):
+        df.run_many(other, KEPT["mlp:x"], record=shutil.copy(V1 / "mlp.jsonl", tmp_path))
+    assert (tmp_path / "mlp.jsonl").read_bytes() == (V1 / "mlp.jsonl").read_bytes()

@@ -55,9 +55,21 @@ def run(
     inputs: Annotated[
         Path,
         typer.Argument(
-            metavar="INPUTS", help="A .npy or CSV file with one input a row; floats for a converted net."
+            metavar="INPUTS",
+            help="A .npy or CSV file with one input a row; in its model's units for a converted net.",
         ),
     ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT.csv", help="Write the rows here, under a header."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Report the accuracy against this column, by name or by number from 1."
+        ),
+    ] = None,
+    clip: Annotated[bool, typer.Option("--clip", help="Clip what is past a converted net's range.")] = False,
     wad: Annotated[
         Path | None, typer.Option(metavar="MAP.wad", help="Run this file as it is. Give its build's --opt.")
     ] = None,
@@ -68,23 +80,41 @@ def run(
     opt: Opt = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Run a net in DOOM on a file of inputs, and print one row of outputs for each."""
+    """Run a net in DOOM on a file of inputs, and print each one's class, if it has a name, and outputs."""
     import doomformer as df
-    from doomformer.runtime.inputs import inputs_for
+    from doomformer.files import atomic, check_output
+    from doomformer.nets.columns import listed
+    from doomformer.runtime import results
+    from doomformer.runtime.inputs import inputs_for, unknown_categories
     from doomformer.runtime.many import run_batch
 
     if wad and (ray or record):
         raise InputError(
             "--wad runs a file on this machine and keeps no record; leave out --ray and --record"
         )
+    if output:
+        check_output(output, net, inputs, *filter(None, [wad, record]))
     model, crew = df.load(net), many.crew(workers, ray)
-    rows = inputs_for(model, inputs)
+    rows, table = inputs_for(model, inputs, clip, label)
+    if unknown := unknown_categories(model, table):
+        typer.echo(f"The model knows no category {listed(unknown)}, and treats any such alike.", err=True)
     brain = df.compile(model, opt, mode=many.mode(tiles), wad=wad)
-    batch = run_batch(brain, rows, crew, many.wants_bar(), record)
-    outputs = model.decode(batch.outputs) if isinstance(model, df.Converted) else batch.outputs
+    judge = results.judge(model, table, brain.netlist.values["y"].shape) if label else None
+    batch = run_batch(brain, rows, crew, many.wants_bar(), record, lambda _, y: results.notes(model, y))
+    shown, verdict = results.shown(model, batch.outputs), judge(batch.outputs) if judge else {}
+    if output:
+        with atomic(output) as file:
+            file.write(results.as_csv(**shown, header=True).encode())
     if as_json:
-        return print_json({**vars(batch), "outputs": outputs})
-    for row in outputs:
-        print(",".join(map(str, row.ravel().tolist())))
+        return print_json(vars(batch) | shown | verdict)
+    if not output:
+        print(results.as_csv(**shown), end="")
     pace = f"{plural(batch.tics_per_pass, 'tic')} a pass{many.how(batch.maps, batch.workers, batch.resumed)}"
     typer.echo(f"{batch.exact:,} of {len(rows):,} exact, {pace}", err=True)
+    if verdict:
+        wording = (
+            "accuracy {accuracy:.2%}: {correct:,} right"
+            if "accuracy" in verdict
+            else "RMS error {rms_error:.4g}"
+        )
+        typer.echo(wording.format(**verdict), err=True)

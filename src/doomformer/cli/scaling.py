@@ -31,7 +31,7 @@ def plan(
     from doomformer.runtime.inputs import inputs_for
 
     model = df.load(net)
-    result = df.plan(model, inputs_for(model, inputs) if inputs else None, opt, count)
+    result = df.plan(model, inputs_for(model, inputs)[0] if inputs else None, opt, count)
     if as_json:
         return print_json(result)
     print(result)

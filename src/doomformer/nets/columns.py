@@ -21,6 +21,9 @@ class Frame:
 
     values: NDArray[Any]
     columns: Names = ()
+    lines: Sequence[int] = ()
+    """Where a file has each row."""
+    labels: Sequence[str] = ()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype, copy=copy)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import re
+from collections.abc import Set
 from itertools import product
 from typing import NamedTuple
 
@@ -47,8 +48,11 @@ class Top(NamedTuple):
     header: list[str]
 
 
-def find_top(lines: list[Line], separator: str, width: int, features: Names) -> Top:
-    """The header names the features, or else is the first line with a name for each column."""
+def find_top(lines: list[Line], separator: str, width: int, features: Names, words: Set[str]) -> Top:
+    """The header names the features, or else is the first line with a name for each column.
+
+    `words` are the categories that rows may hold, made `plain`.
+    """
     above: list[list[str] | None] = []  # None for a comment
     first_row, size = None, 0
     for line in lines[:MOST_LINES]:
@@ -63,14 +67,14 @@ def find_top(lines: list[Line], separator: str, width: int, features: Names) -> 
         return named
     for at, names in enumerate(above):
         if names and len(names) - has_index(names, width) == width:
-            return Top(at + 1, names) if _are_names(names) else Top(at, [])
+            return Top(at + 1, names) if _are_names(names, words) else Top(at, [])
     if first_row and len(above) + 1 < len(lines) and _is_header_of_numbers(first_row, width, features):
         return Top(len(above) + 1, first_row)
     # A header of another width is still the header. Without any, all that is no plain title is a row.
     for at, names in enumerate(above):
         is_gap_below_title = not names and any(above[:at])
         if names is not None and not is_gap_below_title and not _is_title(names, separator):
-            return Top(at + 1, names) if _are_names(names) else Top(at, [])
+            return Top(at + 1, names) if _are_names(names, words) else Top(at, [])
     return Top(len(above), [])
 
 
@@ -95,7 +99,9 @@ def _is_title(cells: list[str], separator: str) -> bool:
     return (len(filled) == 1 or separator == " ") and any(map(_TITLE.search, filled))
 
 
-def _are_names(cells: list[str]) -> bool:
+def _are_names(cells: list[str], words: Set[str]) -> bool:
+    if words and 2 * sum(plain(cell) in words for cell in cells) >= len(cells):
+        return False
     repeats_one_word = len(cells) > 1 and len(set(cells)) == 1
     return any(map(_NAME.match, cells)) and not any(map(VALUE.fullmatch, cells)) and not repeats_one_word
 

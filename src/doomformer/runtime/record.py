@@ -7,6 +7,7 @@ was exact, in the order of arrival. Results are only ever added.
 import fcntl
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,8 +20,9 @@ from doomformer.errors import InputError
 from doomformer.files import PathLike, writing
 from doomformer.nets.net import Net
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b'{"doomformer": "run", "version": '
+_NET_HASH = re.compile(rb'(?<="net": ")\w+')
 _LONGEST_HEADING = 1000
 
 Notes = Callable[[int, Ints], Mapping[str, Any]]
@@ -32,16 +34,19 @@ class Record:
         self._file, self._path, self._notes = file, path, notes
         self.outputs: dict[int, Ints] = {}
         """What earlier goes of this run finished."""
-        run = {"net": _digest(net.fields()), "inputs": _digest(rows), "count": len(rows)}
+        run: dict[str, Any] = {"net": _digest(net.fields()), "inputs": _digest(rows), "count": len(rows)}
         heading = _line({"doomformer": "run", "version": VERSION, **run})
         file.seek(0)
         found = file.readline(_LONGEST_HEADING)
-        if found == heading:
-            self._read_results(net, rows)
+        # Version 1 hashed a saved form that some nets no longer have. Checking each result stands in.
+        first = _line({"doomformer": "run", "version": 1, **run, "net": ""})
+        if found == heading or _NET_HASH.sub(b"", found) == first:
+            self._read_results(net, rows, is_same_net=run["net"].encode() in found)
         elif found and not found.startswith(_MAGIC):
             raise InputError(f"{path} exists and is not a run record; name a new file")
         elif file.read(1):
-            other = "another net or other inputs" if found.startswith(b"%b%d," % (_MAGIC, VERSION)) else None
+            known = found.startswith(tuple(b"%b%d," % (_MAGIC, number) for number in range(1, VERSION + 1)))
+            other = "another net or other inputs" if known else None
             raise InputError(f"{path} holds the results of {other or 'another release'}; name a new file")
         else:
             file.truncate(0)
@@ -55,7 +60,7 @@ class Record:
         )
         self._write(b"".join(lines))
 
-    def _read_results(self, net: Net, rows: Ints) -> None:
+    def _read_results(self, net: Net, rows: Ints, is_same_net: bool) -> None:
         """Each is compared with the reference again, so that no edit can pass as exact."""
         claimed, end = {}, self._file.tell()
         damaged = f"{self._path} is damaged: {{}}; delete that line or name a new file".format
@@ -73,6 +78,8 @@ class Record:
             y = twin(row)["y"]
             if index in claimed:
                 if claimed[index][1] != y.tolist():
+                    if not is_same_net:
+                        raise InputError(f"{self._path} holds the results of another net; name a new file")
                     raise InputError(damaged(f"line {claimed[index][0]} is not what this net gives"))
                 self.outputs[index] = y
         self._file.truncate(end)
