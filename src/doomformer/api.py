@@ -2,7 +2,6 @@
 
 from doomformer import interpret
 from doomformer.circuit import Circuit, Signal, ops
-from doomformer.conversion import convert
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
 from doomformer.film.footage import Film
@@ -33,9 +32,9 @@ from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiler import compile
 from doomformer.runtime.many import run_many
 from doomformer.runtime.pilot import Pilot
-from doomformer.runtime.planning import plan
 from doomformer.runtime.readout import ReadoutOnly
 from doomformer.runtime.selftest import SelfTest
+from doomformer.runtime.sizing import convert, plan
 from doomformer.verify.coverage import coverage
 from doomformer.verify.extraction import extract
 from doomformer.verify.lint import lint

@@ -1,5 +1,6 @@
 """`df.convert`: finds out what kind of model it was given."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -12,18 +13,24 @@ import numpy as np
 from doomformer.arrays import whole
 from doomformer.errors import InputError
 from doomformer.extras import require
+from doomformer.frontends import nir_import
 from doomformer.frontends.language import is_language_model
 from doomformer.frontends.tabular import encoded
+from doomformer.ir.linear import WeightedSum
 from doomformer.nets.columns import Names, by_name, column_names
 from doomformer.nets.converted import Converted
 from doomformer.nets.encoding import cells, looked_up
 from doomformer.nets.samples import several
 from doomformer.quantize import forests  # noqa: F401  (it adds the rule for trees)
-from doomformer.quantize.calibration import Calibration
+from doomformer.quantize.calibration import Calibration, precision_of
 from doomformer.quantize.goals import TOLERANCE
 from doomformer.quantize.language import convert_language_model
 
 MAX_LEVELS = 2_000
+FEW = 8
+"""Rows that a rough conversion takes. It has about the right size, and keeps no promise."""
+_LARGE = 300_000
+"""With more weights than this, counted at every position, converting takes more than a few seconds."""
 
 
 class Source(NamedTuple):
@@ -32,15 +39,24 @@ class Source(NamedTuple):
     convert: Callable[..., Any]
     """Takes the model, the calibration data and the options."""
 
+    @property
+    def options(self) -> list[str]:
+        return list(inspect.signature(self.convert).parameters)[2:]
+
 
 def _instance(module: str, name: str) -> Callable[[Any], bool]:
     """Whoever holds such a model has imported its library, so this imports nothing."""
     return lambda model: module in sys.modules and isinstance(model, getattr(sys.modules[module], name))
 
 
-def _is_onnx(model: Any) -> bool:
+def is_onnx(model: Any) -> bool:
     named = isinstance(model, str | PathLike) and Path(model).suffix.lower() == ".onnx"
     return named or _instance("onnx", "ModelProto")(model)
+
+
+def _is_nir(model: Any) -> bool:
+    named = isinstance(model, str | PathLike) and Path(model).suffix.lower() == ".nir"
+    return named or _instance("nir", "NIRGraph")(model)
 
 
 def _is_torch(model: Any) -> bool:
@@ -57,7 +73,10 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
         calibrate: str = "mse",
         tolerance: float = TOLERANCE,
         class_names: Any = None,
+        rough: bool = False,
+        foresee: Callable[[Converted], object] | None = None,
     ) -> Converted:
+        """A large model is first converted roughly for `foresee`, or only so if `rough`."""
         for module in needs:
             require(module, needs[0])
         if calibrate not in ("mse", "max"):
@@ -80,9 +99,18 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
             x, _ = traced.inputs.samples(calib_x, what)
         traced, rows, encoding = encoded(traced, x, names)
         task = "classify" if task == "auto" and class_names is not None else task
-        calibration = Calibration(traced, rows, task, tolerance, bool(levels))
+        nodes = traced.output.graph.nodes
+        is_large = (
+            sum(n.op.nonzero * n.op.positions(n) for n in nodes if isinstance(n.op, WeightedSum)) > _LARGE
+        )
+        if foresee and is_large and not levels:
+            foresee(Calibration(traced, rows[:FEW], task, tolerance).quantized(precision_of(8)))
+        rough = rough and (is_large or len(x) <= FEW)
+        calibration = Calibration(traced, rows[:FEW] if rough else rows, task, tolerance, bool(levels))
         if levels:
             net = calibration.by_hand(levels, calibrate == "mse")
+        elif rough:
+            net = calibration.quantized(precision_of(8))
         else:
             calibration.check_breadth()
             net = calibration.smallest()
@@ -101,26 +129,24 @@ def _distinct(columns: Names) -> Names:
 
 SOURCES = [
     Source("a llama2.c .bin or a Hugging Face model", is_language_model, convert_language_model),
-    Source("an .onnx file", _is_onnx, _traced("onnx", "onnx", "onnxruntime")),
+    Source("an .onnx file", is_onnx, _traced("onnx", "onnx", "onnxruntime")),
     Source("a torch.nn.Module", _is_torch, _traced("torch")),
     Source("a fitted scikit-learn model", _instance("sklearn.base", "BaseEstimator"), _traced("scikit")),
+    Source("a NIR graph", _is_nir, nir_import.convert),
 ]
 """The first that accepts a model converts it."""
 
 
-def convert(model: Any, calib_x: Any = None, **options: Any) -> Any:
-    """The smallest integer net that behaves as the float model does on inputs like `calib_x`.
-
-    At least 99 % of a classifier's decisions agree, and a regression is within 1 % of each output's range.
-    `task` ("classify" or "regress") says which is meant, and `output` picks one of several outputs.
-    `class_names` are for a classifier that has none of its own.
-    `levels`, with `calibrate` ("mse" or "max"), sets every activation's levels by hand and promises nothing.
-
-    A language model becomes a `Transformer`. Its `calib_x` is rows of token ids, or None for text that it
-    writes itself, and its options are `tokenizer`, `context` and `bits`.
-    """
+def source_of(model: Any) -> Source:
     for source in SOURCES:
         if source.accepts(model):
-            return source.convert(model, calib_x, **options)
+            return source
     what = model if isinstance(model, str | PathLike) else f"a {type(model).__name__}"
     raise InputError(f"cannot convert {what}; give {' or '.join(source.description for source in SOURCES)}")
+
+
+def convert(model: Any, calib_x: Any = None, **options: Any) -> Any:
+    source = source_of(model)
+    if unknown := [name for name in options if name not in source.options]:
+        raise InputError(f"{source.description} takes no option {' or '.join(unknown)}; leave it out")
+    return source.convert(model, calib_x, **options)

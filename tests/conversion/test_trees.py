@@ -78,7 +78,7 @@ CASES = {
 }
 
 
-def model_of(kind, attributes):
+def model_of(kind, attributes, *before):
     given = {
         name: numpy_helper.from_array(own) if hasattr(own, "dtype") else own
         for name, own in attributes.items()
@@ -86,7 +86,12 @@ def model_of(kind, attributes):
     label = TensorProto.STRING if "classlabels_strings" in given else TensorProto.INT64
     outputs = [("label", label)] * (kind == CLASSIFIER) + [("y", TensorProto.FLOAT)]
     graph = helper.make_graph(
-        [helper.make_node(kind, ["x"], [name for name, _ in outputs], domain="ai.onnx.ml", **given)],
+        [
+            *before,
+            helper.make_node(
+                kind, ["z" if before else "x"], [name for name, _ in outputs], domain="ai.onnx.ml", **given
+            ),
+        ],
         "trees",
         [helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, 3])],
         [helper.make_tensor_value_info(*output, None) for output in outputs],
@@ -109,6 +114,32 @@ def test_an_ensemble_is_read_as_onnx_runtime_runs_it(name):
     truth = wanted(model_of(*CASES[name]), x)
     assert len(np.unique(truth, axis=0)) > 3
     np.testing.assert_allclose(value_of(node, x)[:, 0], truth, atol=1e-5)
+
+
+def test_a_file_of_trees_runs_in_doom_on_a_table_with_gaps(command, tmp_path):
+    (tmp_path / "trees.onnx").write_bytes((model := model_of(*CASES["softmax"])).SerializeToString())
+    for name, x in ("calib", rows(50, 1)), ("fresh", rows(200, 2)):
+        np.savetxt(tmp_path / f"{name}.csv", x, delimiter=",")
+    command("convert", tmp_path / "trees.onnx", "--calib", tmp_path / "calib.csv", "-o", tmp_path / "net.npz")
+    result = command("run", tmp_path / "net.npz", tmp_path / "fresh.csv", "--json").json
+    np.testing.assert_allclose(result["outputs"], wanted(model, x), atol=1e-5)
+    assert set(result["classes"]) == set(THREE["classlabels_strings"])
+
+
+def step(kind, **attributes):
+    return helper.make_node(kind, ["x"], ["z"], domain="ai.onnx.ml", **attributes)
+
+
+def test_a_scaler_before_trees_rounds_as_it_does_in_onnx_runtime():
+    model = model_of(*CASES["sum"], step("Scaler", offset=[0.7] * 3, scale=[1 / 3] * 3))
+    x = rows(600, 0) * 3 + 0.7
+    np.testing.assert_allclose(df.convert(model, x[:50]).predict(x), wanted(model, x), atol=1e-4)
+
+
+def test_gaps_never_pass_an_imputer_unfilled():
+    model = model_of(*CASES["sum"], step("Imputer", imputed_value_floats=[0.1], replaced_value_float=np.nan))
+    with pytest.raises(df.InputError, match="has no value for feature"):
+        df.convert(model, np.nan_to_num(rows(50, 0))).predict(rows(50, 0))
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_leaky_neuron_follows_inputs_far_stronger_than_its_calibration(weight)
     np.testing.assert_allclose(got / got[0], np.divide(wanted[1:], wanted[1]), rtol=0.01)
 
 
-def test_convolutions_and_pools_feed_neurons_with_scalar_constants(tmp_path):
+def test_convolutions_and_pools_feed_neurons_with_scalar_constants():
     first, second, last = (RNG.normal(0.1, 0.4, shape) for shape in [(4, 1, 3, 3), (3, 4, 2, 2), (2, 12)])
     bias, frames = RNG.normal(0, 0.1, 4), (RNG.random((60, 2, 7, 7)) < 0.3).astype(int)
     thresholds = np.array([0.5, 1, 2])[:, None, None]
@@ -123,9 +123,22 @@ def test_convolutions_and_pools_feed_neurons_with_scalar_constants(tmp_path):
         v = v + functional.conv2d(pooled, torch.tensor(second), stride=2, padding=1).numpy()
         wanted.append(last @ (v > thresholds).ravel())
         v *= v <= thresholds
-    with df.compile(df.SpikingNet.from_nir(graph, dt=1, calibration=frames)) as brain:
+    with df.compile(df.convert(graph, frames, dt=1)) as brain:
         got = brain(frames.reshape(60, -1))
     assert np.corrcoef(got.ravel(), np.ravel(wanted))[0, 1] > 0.99
+
+
+def test_the_commands_take_a_nir_file(command, tmp_path):
+    nir.write(file := tmp_path / "net.nir", chain(nir.Linear(W_IN), recurrent_cuba()))
+    np.savetxt(spikes := tmp_path / "spikes.csv", SPIKES[:30], "%d", ",")
+    convert = "convert", file, "--calib", spikes, "-o", tmp_path / "net.npz"
+    assert "give dt= (--dt)" in command(*convert, status=1).err
+    assert "takes no option task" in command(*convert, "--dt", DT, "--task", "classify", status=1).err
+    command(*convert, "--dt", DT)
+    outputs = command("run", tmp_path / "net.npz", spikes, "--json").json["outputs"]
+    assert outputs == df.convert(file, SPIKES[:30], dt=DT).reference(SPIKES[:30])["y"].tolist()
+    assert np.sum(outputs) > 10
+    assert command("plan", file, "--dt", DT, "--json").json["recommendation"] == "map"
 
 
 def test_a_coarse_rounding_is_warned_of():

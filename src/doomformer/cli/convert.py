@@ -1,7 +1,8 @@
 """A float model becomes a net."""
 
+import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,48 +11,92 @@ from doomformer.cli.nets import PANEL
 from doomformer.errors import InputError
 
 commands = typer.Typer()
+Tolerance = Annotated[
+    float | None,
+    typer.Option(help="The share of decisions that may differ, or of a regression's range. Default: 0.01."),
+]
+Task = Annotated[str | None, typer.Option(help="classify or regress. Default: tell from the outputs.")]
+OutputName = Annotated[str | None, typer.Option(help="Which of the model's outputs to convert.")]
+Dt = Annotated[float | None, typer.Option(help="The time step that a NIR graph was trained with.")]
+MODELS, PICKLES = (".onnx", ".nir"), (".pt", ".pth", ".pkl", ".pickle", ".joblib")
 
 
 @commands.command(rich_help_panel=PANEL)
 def convert(
-    model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The float or quantised model.")],
-    calib: Annotated[
-        Path, typer.Option(metavar="X.npy", help="A few hundred typical inputs, as .npy or CSV.")
-    ],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx or .nir file.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="NET.npz", help="Where to write the net.")
     ],
-    task: Annotated[str, typer.Option(help="classify, regress, or auto to tell from the outputs.")] = "auto",
-    output_name: Annotated[str | None, typer.Option(help="Which of the model's outputs to convert.")] = None,
+    calib: Annotated[
+        Path | None, typer.Option(metavar="X.npy", help="A few hundred typical inputs, as .npy or CSV.")
+    ] = None,
+    task: Task = None,
+    tolerance: Tolerance = None,
+    class_names: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="A classifier's classes, in the order of its outputs.")
+    ] = None,
+    output_name: OutputName = None,
     levels: Annotated[int | None, typer.Option(help="Set every activation's levels by hand.")] = None,
+    dt: Dt = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw the report.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Turn an ONNX model into the smallest integer net that behaves like it."""
-    from doomformer.conversion import dispatch
+    """Turn a float model into the smallest integer net that behaves like it."""
+    import doomformer as df
     from doomformer.extras import require
     from doomformer.files import check_output
-    from doomformer.runtime.inputs import read_inputs
+    from doomformer.runtime.sizing import announced, needs
 
+    check_output(output, model, calib or model)
+    if plot:
+        require("matplotlib", "film")
+        check_output(plot, model, calib or model, output)
+    source, x = read_model(model, calib)
+    if plot and model.suffix.lower() == ".nir":
+        raise InputError("a NIR graph has no report to draw; leave out --plot")
+    if x is None and model.suffix.lower() != ".nir":
+        raise InputError("converting needs a few hundred typical inputs; give them with --calib")
+    names = class_names and [name.strip() for name in class_names.split(",")]
+    options = given(
+        task=task, tolerance=tolerance, class_names=names, output=output_name, levels=levels, dt=dt
+    )
+    net = announced(source, x, **options)
+    report = net.quantization_report(x.values[:2_000]) if isinstance(net, df.Converted) else None
+    net.save(output)
+    if report and plot:
+        report.plot(plot)
+    plan = df.plan(net)
+    if as_json:
+        return print_json(
+            {"net": output, **(vars(report) if report else {}), "plan": plan, "needs": needs(plan)}
+        )
+    print(f"{report or net}\n{needs(plan)}\nWrote {output}.")
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def read_model(path: Path, calib: Path | None) -> tuple[Any, Any]:
+    """What `df.convert` takes: the model, and its calibration data or None."""
+    from doomformer.extras import require
+    from doomformer.runtime.inputs import read_inputs
+    from doomformer.runtime.table import Wanted
+
+    if path.suffix.lower() in PICKLES:
+        raise InputError(f"loading {path} could run any code; export it to ONNX, or use df.convert in Python")
+    if path.suffix.lower() == ".nir":
+        from doomformer.frontends.nir_import import input_shape, load
+
+        graph = load(path)
+        return graph, calib and read_inputs(
+            calib, None if calib.suffix.lower() == ".npy" else input_shape(graph)
+        ).values
     for module in ("onnx", "onnxruntime"):
         require(module, "onnx")
     from doomformer.frontends import onnx
 
-    check_output(output, model, calib)
-    if plot:
-        require("matplotlib", "film")
-        check_output(plot, model, calib, output)
-    if model.suffix.lower() in (".pt", ".pth", ".pkl", ".joblib"):
-        raise InputError(
-            f"loading {model} could run any code; export it to ONNX, or use df.convert in Python"
-        )
-    source = onnx.load(model)
-    x = read_inputs(calib, onnx.sample_shape(source))
-    net = dispatch.convert(source, x, task=task, output=output_name, levels=levels)
-    report = net.quantization_report(x.values[:2_000])
-    net.save(output)
-    if plot:
-        report.plot(plot)
-    if as_json:
-        return print_json({"net": output, **vars(report)})
-    print(f"{report}\nWrote {output}.")
+    shape = onnx.sample_shape(model := onnx.load(path))
+    has_trees = any(node.op_type.startswith("TreeEnsemble") for node in model.graph.node)
+    wanted = Wanted(math.prod(shape or ()), onnx.feature_names(model), gaps=has_trees)
+    return model, calib and read_inputs(calib, shape, wanted)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from doomformer.cli import many
+from doomformer.cli import convert, many
 from doomformer.cli.bench import bench
-from doomformer.cli.common import AsJson, NetArgument, Opt, print_json, print_table, progress
+from doomformer.cli.common import AsJson, Opt, print_json, print_table, progress
 from doomformer.text import duration, gigabytes
 
 commands = typer.Typer()
@@ -16,22 +16,34 @@ Seconds = Annotated[float, typer.Option(min=0, help="How long each timing runs."
 
 @commands.command(rich_help_panel="Your own net")
 def plan(
-    net: NetArgument,
+    net: Annotated[
+        str, typer.Argument(metavar="NET", help="A .npz, a shipped model's name, or an .onnx or .nir file.")
+    ],
     inputs: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Typical inputs, for the time. Default: random ones.")
+        Path | None,
+        typer.Option("--inputs", "--calib", metavar="FILE", help="Typical inputs. Default: random ones."),
     ] = None,
     count: Annotated[
         bool, typer.Option("--count", help="Build even a large circuit: slower, closer.")
     ] = False,
+    task: convert.Task = None,
+    tolerance: convert.Tolerance = None,
+    output_name: convert.OutputName = None,
+    dt: convert.Dt = None,
     opt: Opt = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Say what a net would take in one map and in tiles. No game starts."""
+    """Say what a net or a float model would take in one map and in tiles. No game starts."""
     import doomformer as df
     from doomformer.runtime.inputs import inputs_for
 
-    model = df.load(net)
-    result = df.plan(model, inputs_for(model, inputs)[0] if inputs else None, opt, count)
+    if Path(net).suffix.lower() in convert.MODELS + convert.PICKLES:
+        model, rows = convert.read_model(Path(net), inputs)
+    else:
+        model = df.load(net)
+        rows = inputs_for(model, inputs, clip=True)[0] if inputs else None
+    options = convert.given(task=task, tolerance=tolerance, output=output_name, dt=dt)
+    result = df.plan(model, rows, opt, count, **options)
     if as_json:
         return print_json(result)
     print(result)

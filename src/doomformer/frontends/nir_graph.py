@@ -73,7 +73,7 @@ def read_graph(graph: Any, dt: float) -> FloatNeurons:
     kinds = {name: type(node).__name__ for name, node in nodes.items()}
     if unknown := [f"{name} ({kind})" for name, kind in kinds.items() if kind not in NEURONS + WIRES]:
         raise InputError(f"cannot import {', '.join(unknown)}; use only {', '.join(NEURONS + WIRES[2:])}")
-    entry, exit_ = (_only(graph, kind) for kind in ("Input", "Output"))
+    entry, exit_ = (only(graph, kind) for kind in ("Input", "Output"))
     shapes = {entry: tuple(map(int, np.ravel(nodes[entry].input_type["input"])))}
     if (width := math.prod(shapes[entry])) > MAX_INPUTS:
         raise RangeError(f"the graph has {width:,} inputs; give it at most {MAX_INPUTS:,}")
@@ -198,7 +198,7 @@ def _discretised(name: str, node: Any, arriving: Floats, shape: Shape, dt: float
     return weights, (1 - dt / tau).clip(0), (1 - dt / tau_syn).clip(0), threshold - start, reset - start
 
 
-def _only(graph: Any, kind: str) -> str:
+def only(graph: Any, kind: str) -> str:
     names: list[str] = [name for name, node in graph.nodes.items() if type(node).__name__ == kind]
     if len(names) != 1:
         raise InputError(f"a graph has {len(names)} {kind} nodes; give it exactly one")
@@ -215,7 +215,7 @@ def _flattened(graph: Any, prefix: str = "") -> tuple[dict[str, Any], list[tuple
             inner_nodes, inner_edges = _flattened(node, f"{prefix}{name}.")
             nodes |= inner_nodes
             edges += inner_edges
-            entries[name], exits[name] = (f"{name}.{_only(node, kind)}" for kind in ("Input", "Output"))
+            entries[name], exits[name] = (f"{name}.{only(node, kind)}" for kind in ("Input", "Output"))
         else:
             nodes[prefix + name] = node
     return nodes, edges + [(prefix + exits.get(a, a), prefix + entries.get(b, b)) for a, b in graph.edges]

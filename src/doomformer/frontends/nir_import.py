@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from doomformer.arrays import Floats, Ints, integers, whole
 from doomformer.errors import InputError, RangeError
 from doomformer.extras import require
-from doomformer.frontends.nir_graph import FloatNeurons, read_graph
+from doomformer.frontends.nir_graph import FloatNeurons, only, read_graph
 from doomformer.nets.spiking import MAX_SPAN, ONE, SpikingNet
 
 HEADROOM = 2
@@ -27,14 +27,14 @@ TOLERATED = 0.1
 def from_nir(
     source: Any, *, dt: float, calibration: ArrayLike | None = None, resolution: int | None = None
 ) -> SpikingNet:
-    require("nir", "nir")
+    graph = load(source)
     if not (isinstance(dt, int | float | np.floating) and 0 < dt < math.inf):
         raise InputError(
             f"dt is {dt!r}, and NIR stores none; give dt= (--dt), the time step that the net was trained "
             "with. snnTorch exports with 1e-4"
         )
     try:
-        return _imported(_graph(source), dt, calibration, resolution)
+        return _imported(graph, dt, calibration, resolution)
     except MemoryError:
         raise RangeError("the graph is too large for this machine's memory; give it fewer neurons") from None
 
@@ -60,7 +60,13 @@ def _imported(graph: Any, dt: float, calibration: ArrayLike | None, resolution: 
     return net
 
 
-def _graph(source: Any) -> Any:
+def input_shape(graph: Any) -> tuple[int]:
+    """Flat."""
+    return (int(np.prod(graph.nodes[only(graph, "Input")].input_type["input"])),)
+
+
+def load(source: Any) -> Any:
+    require("nir", "nir")
     import nir
 
     graph = source

@@ -36,6 +36,8 @@ def encoded(traced: Traced, samples: Cells, names: Names) -> tuple[Traced, Float
     samples = _completed(samples.reshape(len(samples), -1), encoding)
     features = looked_up(samples, traced.lookups, names, _WHAT)
     output, kept, ranks = _ranked(traced.output, features[:256])
+    if ranks and not traced.lookups and not _follows_gaps(traced, features[:32]):
+        ranks = [rank._replace(takes_missing=False) for rank in ranks]
     encoding = replace(encoding, kept=kept, ranks=ranks)
     rows, _ = encoding.rows(samples, names, _WHAT)
     if not (ranks or traced.lookups):
@@ -53,14 +55,38 @@ def encoded(traced: Traced, samples: Cells, names: Names) -> tuple[Traced, Float
     return ported, rows, encoding
 
 
-def value_of(node: Node, features: Floats) -> Array:
+def _follows_gaps(traced: Traced, rows: Floats) -> bool:
+    """Tracing does not see a step that acts on missing values alone, as ONNX's Imputer does."""
+    holes = np.where(np.random.default_rng(0).random(rows.shape) < 0.5, np.nan, rows)
+    with contextlib.suppress(InputError):
+        ours = value_of(traced.output, holes, singles=True).ravel()
+        return np.allclose(ours, np.ravel(traced.run(holes)), atol=1e-4 * np.abs(ours).max())
+    return False
+
+
+def value_of(node: Node, features: Floats, singles: bool = False) -> Array:
     """On rows of the graph's ports, flat and end to end."""
     values = {port: features[:, at] for port, at in _ports(node.graph).items()}
     with np.errstate(all="ignore"):
         for own in node.graph.needed([node]):
             if own not in values:
-                values[own] = own.op.evaluate(*(values[arg] for arg in own.args))
+                op, args = own.op, [values[arg] for arg in own.args]
+                values[own] = (
+                    _in_singles(op, *args) if singles and type(op) is ir.Affine else op.evaluate(*args)
+                )
     return values[node]
+
+
+def _in_singles(op: ir.Affine, x: Array, *more: Array) -> Array:
+    """A scaler as ONNX Runtime rounds it. Which of its constants are singles shows how it was written."""
+    factor, offset, single = op.factors[0], op.offset, np.float32
+    if more or not factor.all():
+        return op.evaluate(x, *more)
+    if np.all(single(factor) == factor) and np.all(single(offset) == offset):
+        return np.asarray(single(x) * single(factor) + single(offset), float)
+    centred = single(x) + single(offset / factor)
+    divides = np.any(single(factor) != factor)
+    return np.asarray(centred / single(1 / factor) if divides else centred * single(factor), float)
 
 
 def _ports(graph: TensorGraph) -> dict[Node, Ints]:
@@ -163,10 +189,10 @@ def _moved_back(x: Node, elements: Ints, sources: Ints, cuts: Floats, features: 
     below = -above
     for _ in range(64):
         probes[rows, sources] = floats(middle := (below >> 1) + (above >> 1) + (below & above & 1))
-        values = value_of(x, probes)[rows, elements]
+        values = value_of(x, probes, singles=True)[rows, elements]
         exceeds = np.where(np.isnan(values), floats(middle) > known[0, sources], values > cuts)
         below, above = np.where(exceeds, below, middle), np.where(exceeds, middle, above)
     moved = np.where(np.isinf(cuts), cuts, floats(below))
     wide = np.vstack([known, 2 * known.min(0) - known, 2 * known.max(0) - known])[::3]
-    values = value_of(x, wide)[:, elements]
+    values = value_of(x, wide, singles=True)[:, elements]
     return moved if np.all(((values > cuts) == (wide[:, sources] > moved)) | np.isnan(values)) else None

@@ -92,7 +92,7 @@ class Encoding:
             found = "no value" if np.isnan(rows[row, at]) else rows[row, at]
             raise InputError(
                 f"row {row} of {what} has {found} for feature {label(self.columns[at], names)}, which the "
-                "model does not take there; fill in or drop that sample"
+                "net does not take there; fill in or drop that sample"
             )
         for at, (rank, values) in enumerate(zip(self.ranks, ranked.T, strict=True), len(self.kept)):
             rows[:, at] = np.where(np.isnan(values), 0, rank.cuts.searchsorted(values))
@@ -115,7 +115,8 @@ def cells(x: Any) -> Cells:
     if sparse.issparse(x):
         return np.asarray(x.toarray())
     array = np.asarray(
-        x.detach().cpu().double() if hasattr(x, "detach") else x, object if isinstance(x, list | tuple) else None
+        x.detach().cpu().double() if hasattr(x, "detach") else x,
+        object if isinstance(x, list | tuple) else None,
     )
     return array.astype(float, copy=False) if array.dtype.kind in "biuf" else array.astype(object, copy=False)
 
