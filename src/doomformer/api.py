@@ -2,8 +2,6 @@
 
 from doomformer import interpret
 from doomformer.circuit import Circuit, Signal, ops
-from doomformer.compiler.planning import plan
-from doomformer.conversion import convert
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
 from doomformer.film.footage import Film
@@ -32,6 +30,7 @@ from doomformer.runtime.compiling import compile
 from doomformer.runtime.pilot import Pilot
 from doomformer.runtime.readout import ReadoutOnly
 from doomformer.runtime.selftest import SelfTest
+from doomformer.runtime.sizing import convert, plan
 from doomformer.verify.coverage import coverage
 from doomformer.verify.extraction import extract
 from doomformer.verify.lint import lint

@@ -9,7 +9,7 @@ import pytest
 from doomformer.cli import main
 from doomformer.exhibits import mnist
 from doomformer.parallel.many import run_batch
-from doomformer.runtime.brain import Info
+from doomformer.runtime.runner import Info
 
 
 @pytest.fixture(autouse=True)

@@ -92,7 +92,7 @@ class Encoding:
             found = "no value" if np.isnan(rows[row, at]) else rows[row, at]
             raise InputError(
                 f"row {row} of {what} has {found} for feature {label(self.columns[at], names)}, which the "
-                "model does not take there; fill in or drop that sample"
+                "net does not take there; fill in or drop that sample"
             )
         for at, (rank, values) in enumerate(zip(self.ranks, ranked.T, strict=True), len(self.kept)):
             rows[:, at] = np.where(np.isnan(values), 0, rank.cuts.searchsorted(values))
