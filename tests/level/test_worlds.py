@@ -60,7 +60,7 @@ def test_a_door_by_hand_opens_to_use_and_text_stays_text():
         w.room(HALL)
         w.room((544, -768, 800, -400), ceiling=96)
         w.door("side", (512, -576, 544, -480), by_hand=True)
-        w.sign((256, -768), '"};\\ é 猫', "%d {0}")
+        w.sign((256, -768), '"};\\ é Ωя', "%d {0}")
         w.start(480, -528, 0)
 
     with df.compile(wire(), world=world) as brain:
@@ -70,6 +70,68 @@ def test_a_door_by_hand_opens_to_use_and_text_stays_text():
         marine.use()
         marine.walk_to(700, -528)
         assert marine.position == pytest.approx((700, -528), abs=10)
+
+
+def test_a_teleporter_leads_to_the_key_of_the_door_before_the_exit():
+    def world(w):
+        w.room(HALL)
+        w.room((544, -768, 800, -400))
+        w.room((0, -1200, 256, -900))
+        w.door("locked", (512, -576, 544, -480), key="red")
+        w.teleporter((320, -560, 384, -496), to=(128, -1000), angle=270)
+        w.teleporter((96, -1032, 160, -968), to=(440, -528), angle=0)
+        w.thing("blue key", 440, -528)
+        w.thing("red key", 128, -1100)
+        w.exit((800, -528))
+        w.start(440, -528, 0)
+
+    with df.compile(wire(), world=world) as brain:
+        marine = df.Pilot(brain)
+
+        def walk(key, tics):
+            play(brain, tics, key)
+            marine.wait(40)
+
+        walk("forward", 20)
+        marine.use()
+        walk("forward", 30)
+        assert marine.position[0] < 528
+        walk("back", 25)
+        assert marine.position == (128, -1000)
+        marine.walk_to(128, -1120)
+        marine.face(90)
+        walk("forward", 15)
+        assert marine.position == (440, -528)
+        walk("forward", 20)
+        marine.use()
+        marine.walk_to(760, -528)
+        with pytest.raises(df.GameOver):
+            marine.use()
+
+
+def test_a_toggle_shows_its_input_whoever_sets_it():
+    def world(w):
+        w.room(HALL)
+        w.start(256, -710, 270)
+        w.switch((256, -768), "GO", 0)
+
+    def green(brain):
+        play(brain, 20)
+        brain.watch(draw=True)
+        return (brain.session.game.doom.get_state().screen_buffer == art.GREEN).all(-1).any()
+
+    with df.compile(wire(), world=world, setup=lambda doom: render_in_colour(doom, (320, 240))) as brain:
+        assert not green(brain)
+        play(brain, 1, "use")
+        assert green(brain)
+        brain([0])
+        assert not green(brain)
+
+
+def test_a_sign_tells_accents_and_alphabets_apart():
+    texts = ["e", "é", "è", "ő", "ệ", "λ", "ώ", "ж", "ї", "µg/m²"]
+    assert len({art.sign(text, "", 64, 32).tobytes() for text in texts}) == len(texts)
+    assert art.sign("e\u0301", "", 64, 32) == art.sign("é", "", 64, 32)
 
 
 def test_a_pad_holds_its_input_and_another_toggles():
@@ -186,6 +248,9 @@ def test_the_marines_death_is_game_over():
         (lambda w: w.switch((256, -500), "GO"), "free wall"),
         (lambda w: [w.sign((256, -768), "A"), w.sign((300, -768), "B")], "free wall"),
         (lambda w: w.sign((256, -768), "A", "word " * 400), "does not fit"),
+        (lambda w: w.sign((256, -768), "A", "cat 猫"), r"no '猫' \(U\+732B\)"),
+        (lambda w: w.door("d", (0, -800, 64, -768), key="green"), "choose from red"),
+        (lambda w: w.teleporter((64, -400, 128, -336), (64, 300)), "destination at .* no room"),
         (lambda w: w.digit("d", (256, -768), height=400), "raise the ceiling"),
         (lambda w: w.switch((256, -768), "GO", 0, to=9), r"x\[0\] cannot be 9"),
         (lambda w: w.pad((64, -400, 128, -336), ("y", 0)), "can set only x"),

@@ -1,37 +1,39 @@
 """All that a film adds to the engine's frames."""
 
-import textwrap
-
 from PIL import Image, ImageDraw
 
-from doomformer.world.art import AMBER, BLACK, STEEL, WHITE, font
+from doomformer.world.art import AMBER, BLACK, STEEL, WHITE, write
+from doomformer.world.font import drawable, fonts
 
 Pixel = tuple[float, float]
+_MOST_LINES = 5
 
 
 def caption(picture: Image.Image, text: str) -> None:
     """A band along the bottom. The first line is a heading."""
-    if not text:
+    if not (text := drawable(text)):
         return
-    pen, size = ImageDraw.Draw(picture), picture.width // 36
+    pen, font = ImageDraw.Draw(picture), fonts(text, picture.width / 36)[0]
     lines = [
         (part, WHITE if place else AMBER)
         for place, line in enumerate(text.split("\n"))
-        for part in textwrap.wrap(line, 68, max_lines=2, placeholder="...")
-    ]
-    top = picture.height - size * (1.3 * len(lines) + 0.5)
+        for part in font.wrap(line, 0.97 * picture.width)
+    ][:_MOST_LINES]
+    pitch = 1.2 * font.height
+    top = picture.height - pitch * (len(lines) + 0.5)
     pen.rectangle((0, top, *picture.size), BLACK)
     for place, (line, colour) in enumerate(lines):
-        pen.text((picture.width / 2, top + size * (1.3 * place + 0.9)), line, colour, font(size), "mm")
+        y = top + pitch * (place + 0.35)
+        write(pen, line, (0, y, picture.width, y + font.height / 1.14), colour)
 
 
 def tag(picture: Image.Image, at: Pixel, text: str, size: int, lit: bool) -> None:
     """A number on a plate that stands on a point."""
-    pen, (x, y) = ImageDraw.Draw(picture), at
-    half = max(font(size).getlength(text) / 2 + size / 4, size * 0.6)
+    pen, (x, y), font = ImageDraw.Draw(picture), at, fonts(text, 1.15 * size)[0]
+    half = font.width(text) / 2 + 3 * font.scale
     plate, ink = (AMBER, BLACK) if lit else (BLACK, WHITE)
-    pen.rounded_rectangle((x - half, y - 1.15 * size, x + half, y), size / 4, plate, BLACK if lit else WHITE)
-    pen.text((x, y - 0.56 * size), text, ink, font(size), "mm", stroke_width=size / 40)
+    pen.rectangle((x - half, y - font.height - 2, x + half, y), plate, BLACK if lit else WHITE)
+    pen.bitmap((round(x - font.width(text) / 2), round(y - font.height)), font.render(text), ink)
 
 
 def trail(picture: Image.Image, start: Pixel, end: Pixel, width: float) -> None:

@@ -8,6 +8,7 @@ class Special(IntEnum):
     DOOR_CLOSE = 10
     DOOR_OPEN = 11
     DOOR_RAISE = 12
+    DOOR_LOCKED_RAISE = 13
     THING_STOP = 19
     FLOOR_LOWER_BY_VALUE = 20
     FLOOR_RAISE_BY_VALUE = 23

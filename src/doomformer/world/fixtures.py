@@ -15,6 +15,10 @@ from doomformer.world import art
 
 DOOR_HEIGHT, DOOR_SPEED = 128, 64
 USABLE = {"playeruse": True, "repeatspecial": True}
+LOCKS = {"red": (129, "DOORRED"), "blue": (130, "DOORBLU"), "yellow": (131, "DOORYEL")}
+"""The engine's lock for a card or a skull of each colour, and the texture of such a door's frame."""
+_BY_HAND = 0, DOOR_SPEED, 150
+"""The door behind the line, its speed, and the tics that it stays open."""
 _RECESS = 4
 _FRAME = Edge(texture="DOORSTOP")
 _TRIM = "FLAT23"
@@ -51,7 +55,7 @@ class BarChart:
     height: int
 
 
-def door(site: Site, box: Box, texture: str, by_hand: bool) -> Doorway:
+def door(site: Site, box: Box, texture: str, by_hand: bool, key: str | None) -> Doorway:
     """A closed door in a frame, between the two rooms that the box joins."""
     (x0, y0), _, (x1, y1), _ = rectangle(*box)
     x, y = (x0 + x1) // 2, (y0 + y1) // 2
@@ -68,10 +72,15 @@ def door(site: Site, box: Box, texture: str, by_hand: bool) -> Doorway:
         leaf = replace(frame, ceiling=floor, tag=site.tag())
         lintels = {side: Edge(texture=room.wall, line={"dontpegtop": True}) for side, room in rooms.items()}
         face = Edge(texture=texture, scale=(128 / width, 1))
-        if by_hand:
-            face = replace(face, special=Special.DOOR_RAISE, args=(0, DOOR_SPEED, 150), line=USABLE)
+        jamb = Edge(texture="LITE5")
+        if key:
+            lock, stripes = LOCKS[key]
+            face = replace(face, special=Special.DOOR_LOCKED_RAISE, args=(*_BY_HAND, lock), line=USABLE)
+            jamb = Edge(texture=stripes)
+        elif by_hand:
+            face = replace(face, special=Special.DOOR_RAISE, args=_BY_HAND, line=USABLE)
         track = Edge(texture="DOORTRAK", line={"dontpegbottom": True})
-        site.paint(rectangle(*box), frame, lintels | dict.fromkeys(tracks, Edge(texture="LITE5")))
+        site.paint(rectangle(*box), frame, lintels | dict.fromkeys(tracks, jamb))
         site.paint(rectangle(*slab), leaf, dict.fromkeys(rooms, face) | dict.fromkeys(tracks, track))
         return Doorway(leaf, top - floor - 4)
     raise InputError(f"the door at {box} must fill a gap of 16 units or more between two rooms; move it")
@@ -173,6 +182,19 @@ def pad(site: Site, box: Box, label: str, facing: int) -> tuple[Sector, list[str
     plate = replace(room, floor=room.floor + 2, floor_texture=looks[0], tag=site.tag(), extra=fit)
     site.paint(rectangle(*box), plate, _FRAME)
     return plate, looks
+
+
+def teleporter(site: Site, box: Box, destination: int) -> None:
+    """Its lines act only on what crosses them from the outside, so one can arrive on it and step off."""
+    (x0, y0), _, (x1, y1), _ = rectangle(*box)
+    room = site.room_at((x0 + x1) / 2, (y0 + y1) / 2, "a teleporter")
+    if min(x1 - x0, y1 - y0) < 32:
+        raise InputError(f"the teleporter at {box} is narrower than a marine; make it 32 wide or more")
+    fit = {**stretched((64, 64), (x0, y0, x1, y1)), "lightfloor": 64}
+    plate = replace(room, floor=room.floor + 8, floor_texture="GATE3", tag=0, extra=fit)
+    crossing = {"playercross": True, "monstercross": True, "repeatspecial": True}
+    rim = Edge(texture="STEP4", special=Special.TELEPORT, args=(destination,), line=crossing)
+    site.paint(rectangle(*box), plate, rim)
 
 
 def stretched(texels: tuple[int, int], box: Box) -> dict[str, Scalar]:

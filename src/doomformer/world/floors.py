@@ -3,12 +3,13 @@
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from doomformer.arrays import Floats, Ints
 from doomformer.backend.placement import LABEL, Placement
 from doomformer.circuit import Netlist
 from doomformer.world import art
+from doomformer.world.font import drawable, fonts
 
 LAYER_COLOURS = (
     ((0, 0, 179), (143, 143, 255)),
@@ -117,10 +118,8 @@ def _names(netlist: Netlist, dolls: Ints) -> dict[int, str]:
 
 @lru_cache(4096)
 def _lettering(text: str) -> Image.Image:
-    font = art.font(56)
-    mask = Image.new("L", (int(font.getlength(text)) + 4, 60))
-    ImageDraw.Draw(mask).text((2, 30), text, 255, font, "lm", stroke_width=1)
-    return mask
+    text = drawable(text)
+    return fonts(text, 60)[0].render(text).convert("L")
 
 
 @lru_cache(4096)

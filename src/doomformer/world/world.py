@@ -26,6 +26,7 @@ from doomformer.world.things import MONSTERS, PLAYER_TID, THINGS
 
 _VARIABLES = 4096
 _BUTTON = 56, 56
+_TELEPORT_DESTINATION = 14
 _IN_EVERY_GAME = {"single": True, **{f"skill{skill}": True for skill in range(1, 6)}}
 
 WorldBuilder = Callable[["World"], object]
@@ -93,11 +94,30 @@ class World:
         if max(y for _, y in corners) > NORTH_LIMIT:
             raise InputError(f"{shape} reaches into the arena; a world stays south of y = {NORTH_LIMIT}")
 
-    def door(self, name: str, box: Box, *, by_hand: bool = False, texture: str = "BIGDOOR2") -> Sector:
-        """A door in the gap between two rooms, for a `Door` action or, `by_hand`, for the USE key."""
+    def door(
+        self,
+        name: str,
+        box: Box,
+        *,
+        by_hand: bool = False,
+        key: str | None = None,
+        texture: str = "BIGDOOR2",
+    ) -> Sector:
+        """A door in the gap between two rooms, for a `Door` action or, `by_hand`, for the USE key.
+
+        With a `key`, "red", "blue" or "yellow", it opens by hand for a marine who has that key.
+        """
         check_texture(texture, self.site.pictures)
-        self.site.name(name, doorway := fixtures.door(self.site, box, texture, by_hand))
+        if key is not None and key not in fixtures.LOCKS:
+            raise InputError(f"there is no {key!r} key; choose from {', '.join(fixtures.LOCKS)}")
+        self.site.name(name, doorway := fixtures.door(self.site, box, texture, by_hand, key))
         return doorway.sector
+
+    def teleporter(self, box: Box, to: Point, angle: int = 90) -> None:
+        """A plate that sends whoever steps onto it to a point, which may be on another teleporter."""
+        self.site.room_at(*to, "a teleporter's destination")
+        fixtures.teleporter(self.site, box, tid := self.site.tag())
+        self.thing(_TELEPORT_DESTINATION, *to, angle, id=tid)
 
     def thing(self, kind: str | int, x: int, y: int, angle: int = 0, **fields: Scalar) -> None:
         """One of `THINGS`, or an editor number. `fields` are UDMF's, such as `id=world.site.tag()`."""
@@ -150,28 +170,41 @@ class World:
     # Inputs
 
     def switch(self, at: Point, label: str, sets: Key | None = None, to: int | None = None) -> acs.Script:
-        """A button for the USE key, which sets an input `to` a value or else toggles it.
+        """A button for the USE key, which sets an input `to` a value, or else toggles it and shows its state.
 
         Gives the script of a press, to which you can add.
         """
         press, line = self.scripts.script(), self.site.tag()
-        up, down = (self.site.pictures.add(art.button(label, *_BUTTON, pressed)) for pressed in (False, True))
-        flash = self.scripts.script()
-        flash.do(acs.ambient_sound("switches/normbutn"))
-        flash.do(acs.set_line_texture(line, 0, 1, down))
-        flash.delay(12)
-        flash.do(acs.set_line_texture(line, 0, 1, up))
-        press.special(Special.ACS_EXECUTE_WITH_RESULT, flash.number)
+        source = None if sets is None else self.taps.find_input(sets)
+        toggles = source is not None and to is None
+        draw = art.toggle if toggles else art.button
+        off, on = (self.site.pictures.add(draw(label, *_BUTTON, state)) for state in (False, True))
         edge = replace(
-            fixtures.picture_edge(up),
+            fixtures.picture_edge(off),
             special=Special.ACS_EXECUTE_WITH_RESULT,
             args=(press.number,),
             line={"id": line, **fixtures.USABLE},
         )
         fixtures.recess(self.site, self.site.wall(at, _BUTTON[0], 4, "a switch"), *_BUTTON, 20, [edge])
-        if sets is not None:
-            self._set(press, self.taps.find_input(sets), to)
+
+        def show(picture: str) -> Statements:
+            return lambda script: script.do(acs.set_line_texture(line, 0, 1, picture))
+
+        press.do(acs.ambient_sound("switches/normbutn"))
+        if source is not None and toggles:
+            self.follow(self.gauge(source.single()) == int(source.hi[0]), on=show(on), off=show(off))
+        else:
+            show(on)(flash := self.scripts.script())
+            flash.delay(12)
+            show(off)(flash)
+            press.special(Special.ACS_EXECUTE_WITH_RESULT, flash.number)
+        if source is not None:
+            self._set(press, source, to)
         return press
+
+    def exit(self, at: Point, label: str = "EXIT") -> None:
+        """A button that ends the level."""
+        self.switch(at, label).special(Special.EXIT_NORMAL, 0)
 
     def pad(self, box: Box, sets: Key, label: str = "", *, toggle: bool = False, facing: int = 90) -> None:
         """A floor plate that holds an input at its highest while the marine is on it, or toggles it.
