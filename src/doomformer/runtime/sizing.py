@@ -12,8 +12,7 @@ from doomformer import conversion
 from doomformer.circuit import Circuit
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.compiler import forecast, planning
-from doomformer.compiler.costs import memory_shortfall
-from doomformer.compiler.forecast import memory_needed
+from doomformer.compiler.costs import memory_needed, memory_shortfall
 from doomformer.compiler.planning import Plan
 from doomformer.errors import InputError
 from doomformer.ir import Shape
