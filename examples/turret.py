@@ -1,4 +1,4 @@
-"""Nine weights make the marine a turret: he turns to the nearest monster and fires."""
+"""Three weights make the marine a turret: he turns to the nearest monster and fires."""
 
 import doomformer as df
 
@@ -10,11 +10,12 @@ def yard(world: df.World) -> None:
         world.thing("imp", x, y)
 
 
-sides = df.sense.bearing().bands(-3, 4).flags()  # to his right, ahead, to his left
-net = df.MLP([[[1, 0, 0], [0, 1, 0], [0, 0, 1]]], [[0, 0, 0]], [[1]])
+bearing = df.sense.bearing()  # in degrees to his left
+# The thresholds -3 and 4 make it 0 to his right, 1 ahead and 2 to his left.
+net = df.MLP([[[-2], [0], [2]]], [[1, 0, -3]], [[-3, 4]], signed_input=False)
 actuators = [df.act.Turn(-6), df.act.Fire("shotgun"), df.act.Turn(6)]
 
-with df.Agent(net, sides, actuators, yard, notes=[df.sense.monsters(), df.sense.health()]) as agent:
+with df.Agent(net, [bearing], actuators, yard, notes=[df.sense.monsters(), df.sense.health()]) as agent:
     for tic, decision in enumerate(agent.run(35 * 30)):
         if not decision.sensed["monsters"]:
             print(f"all dead after {tic / 35:.1f} s; health {decision.sensed['health']}")

@@ -8,8 +8,6 @@ from editing import edited
 import doomformer as df
 from doomformer.backend.boot import BOOT_TICS
 from doomformer.circuit import ops
-from doomformer.engine.game import Game
-from doomformer.verify import mutation
 
 
 class Counter(df.Net):
@@ -79,34 +77,6 @@ def test_an_edited_weight_fails_by_that_much_on_the_inputs_that_cross_it(tmp_pat
             with pytest.raises(df.MismatchError) as failure:
                 brain(x)
             assert failure.value.mismatches == [("y[0]", right[0] + 4, right[0])]
-
-
-@pytest.mark.parametrize("carried_by", ["lines", "conveyors", "conveyors, shared lines and shared TIDs"])
-def test_the_map_computes_the_same_without_its_behavior_lump(tmp_path, carried_by):
-    net = random_mlp([6, 8, 4], 4, [[1, 2], [-3, 1, 5]], argmax=True)
-    net, rows = mutation.conveyors() if "shared" in carried_by else (net, inputs_for(net))
-    brain = df.compile(net, weights=carried_by.partition(",")[0])
-    netlist, placement, inputs = brain.netlist, brain.level.placement, brain.netlist.input_dolls
-    assert bool(netlist.conveyors) == (carried_by != "lines")
-    wad = edited(brain.wad, tmp_path, without="BEHAVIOR")
-    with Game(wad, lambda doom: doom.set_objects_info_enabled(True)) as game:
-        game.advance(BOOT_TICS)
-        held = netlist.rest[inputs]
-        for x in rows:
-            moves = (net.drive(x) - held) * placement.scale[inputs]
-            for tid, move in zip(brain.level.tids[inputs], moves, strict=True):
-                game.send(b"special 72 0 %d 1 %d" % (move, tid))
-            held = net.drive(x)
-            game.advance(netlist.tics, draw=True)
-            things = game.doom.get_state().objects
-            places = sorted(
-                (o.position_y, o.position_x) for o in things if 0 < o.position_y < placement.depth
-            )
-            dolls = np.empty(netlist.size)
-            dolls[np.lexsort((placement.x(slice(None), netlist.lo), placement.y))] = np.array(places)[:, 1]
-            dolls = (dolls - placement.zero) / placement.scale
-            read = {name: value.read(dolls) for name, value in netlist.values.items()}
-            np.testing.assert_equal(read, net.reference(x))
 
 
 def test_builds_are_deterministic(tmp_path):

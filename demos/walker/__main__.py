@@ -45,7 +45,7 @@ def walk(name: str, seed: int = 0, opt: int = 3, show: Show | None = None, outpu
     if not tics:
         raise typer.Abort
     layout, last = (len(dungeon.rooms), dungeon.forks, tics[0]["monsters"]), tics[-1]
-    visited = len({tic["room"] for tic in tics})
+    visited = len({(tic["column"], tic["row"]) for tic in tics})
     counts = len(tics), agent.brain.info.passes
     return Walk(name, *layout, visited, last["kills"], last["health"], *counts, bool(last["finished"]))
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import vizdoom
@@ -56,6 +58,43 @@ def test_sensors_measure_the_world_and_fill_the_inputs():
     wanted = [90, 300, 1, 3, 100, 50, 384, -716, 90, 1, 0, 2]
     assert list(first.sensed.values()) == first.inputs.tolist() == wanted
     assert first.action == net.reference(wanted)["y"].argmax()
+
+
+def test_dolls_make_bands_and_flags_from_one_raw_measurement():
+    raw = script(*range(9))
+    bands = raw.bands(2, 3, 7)
+    sensors = [bands, bands.bands(2), *bands.flags(), raw.flags()[0], raw.flags()[8], replace(bands, hi=1)]
+    net = random_mlp([len(sensors), 2], 3, [[1, 2, 3]])
+    with df.Agent(net, sensors, [df.act.Wait()] * 2) as agent:
+        for value, tic in enumerate(agent.run(9)):
+            band = sum(value >= edge for edge in (2, 3, 7))
+            wanted = [band, band >= 2, *(np.arange(4) == band), value == 0, value == 8, band > 0]
+            assert agent.brain.inputs.tolist() == [value]
+            assert tic.values["x"].tolist() == tic.inputs.tolist() == list(tic.sensed.values()) == wanted
+        assert value == 8
+
+
+def test_a_world_can_read_bands_too():
+    with df.Agent(
+        follower(1), [script(0)], [df.act.Turn(1)], awake=script(0, 0, 5, 9, 5).bands(3, 7).flags()[1]
+    ) as agent:
+        assert [tic.previous for tic in agent.run(6)] == [None, None, 0, None, 0, 0]
+
+
+def test_an_input_that_is_kept_as_digits_can_be_sensed():
+    circuit = df.Circuit()
+    circuit.name("y", df.ops.at_least(circuit.input("x", 1, -(10**6), 10**6) * [1, -1], 0))
+    with df.Agent(circuit, [df.sense.bearing()], TURNS[::-2], yard) as agent:
+        tics = list(agent.run(20))
+    assert [tic.inputs[0] for tic in tics] == [tic.sensed["bearing"] for tic in tics]
+    assert {tic.action for tic in tics} == {0, 1}
+
+
+def test_a_policy_with_its_senses_is_saved_and_loaded(tmp_path):
+    with df.Agent(TURRET, SIDES, TURNS) as agent:
+        agent.brain.net.save(tmp_path / "turret.npz")
+    winners = df.load(tmp_path / "turret.npz").reference([[-4], [-3], [3], [4]])["winner"]
+    assert winners.argmax(1).tolist() == [0, 1, 1, 2]
 
 
 def test_a_wall_hides_the_nearest_monster():
@@ -162,6 +201,7 @@ def test_the_run_ends_when_he_leaves():
         (lambda: df.Agent(TURRET, SIDES, [df.act.Open("gate")] * 3), "no door called 'gate'"),
         (lambda: df.Agent(df.load("doomplayer"), [df.sense.bearing()], TURNS * 2), "361 combinations"),
         (lambda: df.sense.bearing().bands(5, 5), "rising edges"),
+        (lambda: df.Agent(follower(3), [df.sense.x().bands(-20_000, 20_000)], TURNS), "narrower range"),
         (lambda: df.act.Fire("bfg"), "choose pistol, shotgun, chaingun"),
     ],
 )

@@ -133,9 +133,13 @@ class Circuit:
             return self._sums[name].signal()
         return self._read(self._values[name]) if name in self._values else None
 
-    def include(self, draft: Draft) -> None:
-        """Take in another circuit, with its inputs, registers and named values."""
-        made, wiring = draft.netlist, self._wiring
+    def include(self, draft: Draft, wired: Mapping[str, tuple[str, Signal]] | None = None) -> None:
+        """Take in another circuit, with its inputs, registers and named values.
+
+        `wired` has a name and a signal for some of its inputs, which then become values of that name.
+        """
+        made, wiring, wired = draft.netlist, self._wiring, wired or {}
+        feeds = {name: _digit_steps(signal, made.inputs[name]) for name, (_, signal) in wired.items()}
         dolls = wiring.add_dolls(made.bias, made.lo, made.hi)
         wiring.dolls["layer"][dolls] = made.layer + len(wiring.layers) - 1
         wiring.layers += made.layers[1:]
@@ -148,7 +152,15 @@ class Circuit:
             )
             wiring.dolls["belt"][dolls[matrix.riders]] = belts[matrix.belts]
         wiring.claims = np.append(wiring.claims, dolls[draft.claims])
-        for ports, theirs in ((self._inputs, made.inputs), (self._registers, draft.registers)):
+        for name, digits in feeds.items():
+            self._values[wired[name][0]] = port = replace(
+                made.inputs[name], dolls=dolls[made.inputs[name].dolls]
+            )
+            for targets, (steps, bias) in zip(port.dolls, digits, strict=True):
+                wiring.feed(targets.ravel(), steps)
+                wiring.dolls["bias"][targets.ravel()] = bias
+        free = {name: port for name, port in made.inputs.items() if name not in wired}
+        for ports, theirs in ((self._inputs, free), (self._registers, draft.registers)):
             for name, port in theirs.items():
                 self._claim(name)
                 ports[name] = replace(port, dolls=dolls[port.dolls])
@@ -256,6 +268,15 @@ class Circuit:
 
 def _dolls_of(values: Iterable[Value]) -> Ints:
     return np.concatenate([np.empty(0, np.int64), *(value.dolls.ravel() for value in values)])
+
+
+def _digit_steps(signal: Signal, port: Value) -> list[tuple[Steps, Ints]]:
+    """The steps and biases that feed a signal to each digit of a port."""
+    signal, lower = signal.reshape(-1), []
+    for _ in port.dolls[1:]:
+        signal, digit = wide.divide(signal, port.base)
+        lower.append(digit)
+    return [digit.steps() for digit in (*lower, signal)]
 
 
 def _from_digits(digits: Signal, base: int = BASE) -> Signal:

@@ -52,7 +52,8 @@ class Ensemble(Net):
 
     def lower(self, circuit: Circuit) -> None:
         for prefix, net in self._parts.items():
-            net.lower(own := Circuit(circuit.opt, "lines"))  # conveyors would put the nets out of step
+            # Conveyors would put the nets out of step.
+            net.lower(own := Circuit(circuit.opt, "lines", in_world=circuit.in_world))
             if own.tics > 1:
                 raise InputError(f"{net!r} takes {own.tics} tics a pass; an ensemble's nets take one")
             made, registers, claims = own.draft()

@@ -19,6 +19,7 @@ KINDS = {
     "writer": "transformer:Writer",
     "patched": "patching.patched:Patched",
     "policy": "policy:Policy",
+    "sensing": "sensing:Sensing",
     "ensemble": "ensemble:Ensemble",
     "circuit": "custom:CircuitNet",
     "spiking": "spiking:SpikingNet",

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from types import UnionType
 from typing import Self
 
-import numpy as np
 import vizdoom
 
 from doomformer.arrays import Ints, whole
@@ -16,15 +15,12 @@ from doomformer.engine.game import Setup
 from doomformer.engine.window import play
 from doomformer.errors import GameOver, InputError
 from doomformer.files import PathLike
-from doomformer.nets.converted import Converted
 from doomformer.nets.custom import as_net
-from doomformer.nets.ensemble import Ensemble
-from doomformer.nets.graph import with_argmax
 from doomformer.nets.net import Net, Values
-from doomformer.nets.patching.patched import Patched
 from doomformer.nets.policy import Policy
 from doomformer.runtime.compiling import compile
 from doomformer.runtime.readout import ReadoutOnly
+from doomformer.runtime.senses import measurements, sensing
 from doomformer.world import body
 from doomformer.world.actuators import Actuator
 from doomformer.world.sensors import Sensor
@@ -40,7 +36,7 @@ class Decision:
     sensed: Mapping[str, int]
     """What the sensors and the notes measured for it, by name."""
     inputs: Ints
-    """What the input dolls held."""
+    """The net's input, as dolls made it from the measurements."""
     action: int
     """The place of the winner among the actuators."""
     values: Values
@@ -49,7 +45,7 @@ class Decision:
 
 
 class Agent:
-    """In every tic `sensors` write the net's inputs, its dolls pick an output, and that actuator acts.
+    """In every tic `sensors` measure, dolls make the net's inputs and pick an output, and that actuator acts.
 
     A vector net takes one sensor an input, and a converted one takes them as its float model did.
     A transformer takes all their values as the digits of one token, at positions that go round its context.
@@ -82,7 +78,11 @@ class Agent:
         if not (world is None or callable(world)):
             raise InputError("`world` is a function that takes a df.World; see docs/worlds.md")
         net, delay = as_net(net), whole(delay, "the delay", 0, MAX_DELAY)
-        own = body.Body(sensors, choices, notes, delay, awake, _codes(net, sensors))
+        self._net = sensing(net, sensors)
+        (measured, places), (noted, note_places) = measurements(sensors), measurements(notes)
+        own = body.Body(measured, choices, noted, delay, awake)
+        self._places = places + [len(measured) + place for place in note_places]
+        self._stairs = [sensor.stairs for sensor in (*sensors, *notes)]
         self._names = _unique([sensor.name for sensor in (*sensors, *notes)])
         seed = whole(seed, "the seed", 0, 2**31 - 1)
 
@@ -96,7 +96,9 @@ class Agent:
             if setup:
                 setup(doom)
 
-        self.brain = compile(Policy(net), opt, weights="lines", world=build, actions=actions, setup=set_up)
+        self.brain = compile(
+            Policy(self._net), opt, weights="lines", world=build, actions=actions, setup=set_up
+        )
 
     def run(self, tics: int | None = None) -> Iterator[Decision]:
         """So many more tics, as fast as they go. If he dies or leaves, it ends, and the next starts anew."""
@@ -130,9 +132,13 @@ class Agent:
             self.brain.reset()
             raise
         taken, *readings = body.read_report(session.log)
-        sensed = dict(zip(self._names, readings, strict=True))
+        sensed = {
+            name: stairs.of(readings[place]) if stairs else readings[place]
+            for name, place, stairs in zip(self._names, self._places, self._stairs, strict=True)
+        }
+        inputs = self._net.net_input(self.brain.inputs, values)
         previous = None if taken == body.NO_ACTION else taken
-        return Decision(sensed, self.brain.inputs, int(values["winner"].argmax()), values, previous)
+        return Decision(sensed, inputs, int(values["winner"].argmax()), values, previous)
 
     def __enter__(self) -> Self:
         return self
@@ -144,23 +150,6 @@ class Agent:
         return f"Agent({self.brain!r})"
 
 
-def _codes(net: Net, sensors: Sequence[Sensor]) -> list[Ints] | None:
-    """For a converted net, what `encode` makes of every value of each sensor."""
-    while isinstance(net, Patched | Ensemble):
-        net = net.net if isinstance(net, Patched) else net.main
-    if not isinstance(net, Converted) or len(sensors) != net.input_size:
-        return None
-    with_argmax(net)  # refuses outputs whose counts cannot be compared
-    codes = []
-    for column, sensor in enumerate(sensors):
-        rows = np.zeros(
-            (whole(sensor.levels, f"the number of values of {sensor.name}", 1, 2**16), len(sensors))
-        )
-        rows[:, column] = np.arange(sensor.lo, sensor.hi + 1)
-        codes.append(net.encode(rows).reshape(rows.shape)[:, column])
-    return codes
-
-
 def _expect(items: object, kind: type | UnionType, what: str, example: str) -> None:
     if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):
         raise InputError(f"`{what}` is {items!r}; give a list such as [{example}]")
@@ -168,4 +157,8 @@ def _expect(items: object, kind: type | UnionType, what: str, example: str) -> N
 
 def _unique(names: Sequence[str]) -> list[str]:
     """A name that comes again gets a number: "x", "x 2"."""
-    return [name + (f" {n + 1}" if (n := names[:at].count(name)) else "") for at, name in enumerate(names)]
+    unique: list[str] = []
+    for name in names:
+        choices = chain([name], (f"{name} {number}" for number in count(2)))
+        unique.append(next(choice for choice in choices if choice not in unique))
+    return unique

@@ -1,4 +1,7 @@
-"""What an agent can know of its world. Scripts measure it, and it is `df.sense`."""
+"""What an agent can know of its world. It is `df.sense`.
+
+Scripts measure. Where a net reads a sensor's `bands` or `flags`, dolls work those out from the measurement.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +9,9 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from doomformer.arrays import integers, whole
+import numpy as np
+
+from doomformer.arrays import Ints, integers, whole
 from doomformer.backend.site import Box
 from doomformer.errors import InputError
 from doomformer.wad import acs
@@ -73,6 +78,31 @@ class Surroundings:
         return {}
 
 
+class Stairs(NamedTuple):
+    """A function of a measurement: `values[k]`, where k is how many of the rising `edges` it reaches."""
+
+    source: "Sensor"
+    edges: Ints
+    values: Ints
+
+    def of(self, measurement: int) -> int:
+        return int(self.values[np.searchsorted(self.edges, measurement, "right")])
+
+
+@dataclass(frozen=True, eq=False)
+class _Derived:
+    """The `read` of bands and flags. Only a world's own scripts call it, since a net's dolls use `stairs`."""
+
+    stairs: Stairs
+
+    def __call__(self, around: Surroundings) -> acs.Value:
+        source, edges, values = self.stairs
+        measured, total = source.measure(around), around.script.local(int(values[0]))
+        for edge, rise in zip(edges.tolist(), np.diff(values).tolist(), strict=True):
+            around.script.set(total, total + (measured >= edge) * rise)
+        return total
+
+
 @dataclass(frozen=True)
 class Sensor:
     """A whole number that the level measures in every tic. It stops at `lo` and `hi`."""
@@ -89,6 +119,13 @@ class Sensor:
     def levels(self) -> int:
         return self.hi - self.lo + 1
 
+    @property
+    def stairs(self) -> Stairs | None:
+        """How bands or a flag follow from a measurement. A sensor that is itself measured has none."""
+        if not isinstance(self.read, _Derived):
+            return None
+        return self.read.stairs._replace(values=self.read.stairs.values.clip(self.lo, self.hi))
+
     def measure(self, around: Surroundings) -> acs.Variable:
         script = around.script
         value = script.local(self.read(around))
@@ -102,22 +139,21 @@ class Sensor:
         marks = integers(edges, f"the edges of {self.name}").tolist()
         if not marks or any(a >= b for a, b in pairwise([self.lo, *marks, self.hi + 1])):
             raise InputError(f"{self.name} goes from {self.lo} to {self.hi}; give rising edges within that")
-
-        def read(around: Surroundings) -> acs.Value:
-            value = self.measure(around)
-            first, *others = (value >= int(mark) for mark in marks)
-            return sum(others, first)
-
-        return Sensor(self.name, read, 0, len(marks))
+        return self._derived(self.name, marks, np.arange(len(marks) + 1))
 
     def flags(self) -> list["Sensor"]:
         """A sensor for each value, which is 1 while this one has it."""
         whole(self.levels, f"the number of flags for {self.name} (take its `bands` first)", 1, 256)
+        return [
+            self._derived(f"{self.name} {level}", [level, level + 1], np.array([0, 1, 0]))
+            for level in range(self.lo, self.hi + 1)
+        ]
 
-        def read(level: int, around: Surroundings) -> acs.Value:
-            return self.measure(around) == level
-
-        return [Sensor(f"{self.name} {level}", partial(read, level)) for level in range(self.lo, self.hi + 1)]
+    def _derived(self, name: str, edges: list[int], values: Ints) -> "Sensor":
+        stairs = Stairs(self, np.array(edges), values)
+        if earlier := self.stairs:
+            stairs = earlier._replace(values=np.array([stairs.of(value) for value in earlier.values]))
+        return Sensor(name, _Derived(stairs), 0, int(values.max()))
 
 
 def bearing(seen: bool = False) -> Sensor:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from doomformer.arrays import Ints
 from doomformer.nets.net import Net
 from doomformer.verify.fuzz import (
+    agents,
     circuits,
     conveyors,
     graphs,
@@ -33,4 +34,6 @@ KINDS: dict[str, Draw] = {
     "subleq": machines.draw_subleq,
     "conveyors": conveyors.draw,
     "sharing": sharing.draw,
+    "ensemble": agents.draw_ensemble,
+    "policy": agents.draw_policy,
 }
