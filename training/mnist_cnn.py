@@ -76,15 +76,15 @@ class Student(nn.Module):
         return df.Graph((1, 28, 28), layers[:-1])
 
 
-def distil(pixels: Tensor, labels: Tensor, logits: Tensor) -> Student:
+def distil(pixels: Tensor, labels: Tensor, logits: Tensor, steps: int = STEPS) -> Student:
     """The targets are half the teacher's and half the labels', so that the student can pass the teacher."""
     student = Student()
     targets = ((logits / TEMPERATURE).softmax(1) + functional.one_hot(labels)) / 2
     optimiser = torch.optim.AdamW(student.parameters(), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=STEPS, pct_start=0.05)
-    for step in range(STEPS):
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=steps, pct_start=0.05)
+    for step in range(steps):
         if step % 100 == 0:
-            student.prune(step / STEPS)
+            student.prune(step / steps)
         batch = torch.randint(len(pixels), (BATCH,))
         outputs, crossed = student(pixels[batch].view(torch.uint8).float().view(-1, 1, 28, 28))
         optimiser.zero_grad()

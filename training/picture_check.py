@@ -116,7 +116,7 @@ def picture(kind: str, random: np.random.Generator) -> tuple[int | None, io.Byte
 
 
 def main() -> None:
-    count, net = int(sys.argv[1]) if sys.argv[1:] else 200, shipped_net()
+    count, net = int(sys.argv[1]) if sys.argv[1:] else 200, shipped_net("drawn")
     for kind in KINDS:
         outcomes: Counter[str] = Counter()
         for index in range(count):

@@ -25,8 +25,12 @@ def mnist(
         typer.Option("--image", metavar="FILE", help="Read a picture of a digit. May repeat."),
     ] = None,
     model: Annotated[
-        str, typer.Option(metavar="mlp|cnn", help="A 784-64-10 net, or a convolutional one.")
-    ] = "mlp",
+        str | None,
+        typer.Option(
+            metavar="mlp|cnn|drawn",
+            help="A 784-64-10 net, a CNN, or a CNN for drawings. Default: mlp, and drawn for --image.",
+        ),
+    ] = None,
     workers: many.Workers = None,
     ray: many.Ray = None,
     tiles: many.Tiles = False,
@@ -44,7 +48,7 @@ def mnist(
         raise InputError("give only one of --digits, --all and --image")
     if film:
         check_output(film, *images or [])
-    net = exhibit.shipped_net(model)
+    net = exhibit.shipped_net(model or ("drawn" if images else "mlp"))
     sheet = (
         exhibit.from_pictures(images) if images else exhibit.from_test_set(None if every else digits or 20)
     )

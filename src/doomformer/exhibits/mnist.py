@@ -19,7 +19,7 @@ from doomformer.parallel.many import Crew, Progress, run_batch
 from doomformer.runtime.compiling import compile
 
 FILMED = 8
-FILES = {"mlp": "mnist.npz", "cnn": "mnist-cnn.npz"}
+FILES = {"mlp": "mnist.npz", "cnn": "mnist-cnn.npz", "drawn": "mnist-drawn.npz"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Readings:
 
 def shipped_net(model: str = "mlp") -> Graph:
     if model not in FILES:
-        raise InputError(f"there is no digit model {model!r}; choose {' or '.join(FILES)}")
+        raise InputError(f"there is no digit model {model!r}; choose {', '.join(FILES)}")
     net = load(MODELS / FILES[model])
     assert isinstance(net, Graph)
     return net

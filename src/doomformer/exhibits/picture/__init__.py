@@ -46,7 +46,12 @@ def read_digit(path: PathLike) -> Greys:
         )
     if len(digits) > 1:
         raise InputError(f"{path} shows several digits, or marks like them; crop it to one digit")
-    return _centred(_fitted(digits[0]))
+    return prepared(digits[0])
+
+
+def prepared(strokes: Bools) -> Greys:
+    """A mask of ink, as an image of MNIST's kind."""
+    return _centred(_fitted(strokes))
 
 
 def _small_digits(picture: Image.Image, channels: Shades) -> list[Bools]:
