@@ -22,7 +22,7 @@ from doomformer.nets.converted import Converted
 from doomformer.nets.encoding import cells, looked_up
 from doomformer.nets.samples import several
 from doomformer.quantize import forests  # noqa: F401  (it adds the rule for trees)
-from doomformer.quantize.calibration import Calibration, precision_of
+from doomformer.quantize.calibration import Calibration
 from doomformer.quantize.goals import TOLERANCE
 from doomformer.quantize.language import convert_language_model
 
@@ -104,13 +104,13 @@ def _traced(front_end: str, *needs: str) -> Callable[..., Converted]:
             sum(n.op.nonzero * n.op.positions(n) for n in nodes if isinstance(n.op, WeightedSum)) > _LARGE
         )
         if foresee and is_large and not levels:
-            foresee(Calibration(traced, rows[:FEW], task, tolerance).quantized(precision_of(8)))
+            foresee(Calibration(traced, rows[:FEW], task, tolerance).roughly())
         rough = rough and (is_large or len(x) <= FEW)
         calibration = Calibration(traced, rows[:FEW] if rough else rows, task, tolerance, bool(levels))
         if levels:
             net = calibration.by_hand(levels, calibrate == "mse")
         elif rough:
-            net = calibration.quantized(precision_of(8))
+            net = calibration.roughly()
         else:
             calibration.check_breadth()
             net = calibration.smallest()

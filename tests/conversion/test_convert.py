@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from conversion import networks
 from sklearn import datasets, neural_network, preprocessing, svm
 from torch import nn
-from torch.nn import functional
 
 import doomformer as df
 from doomformer.nets.columns import Frame
@@ -26,40 +26,9 @@ def assert_near(got, wanted):
     assert np.quantile(np.abs(got - wanted) / np.ptp(wanted, axis=0), 0.99) < 0.01
 
 
-class Residual(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.first, self.norm = nn.Conv2d(2, 4, 3, padding=1), nn.BatchNorm2d(4)
-        self.second, self.head = nn.Conv2d(4, 4, 3, padding=2, dilation=2, groups=2), nn.Linear(8, 3)
-        self.norm.running_mean.normal_()
-        self.norm.running_var.uniform_(0.5, 2)
-
-    def forward(self, x):
-        h = functional.relu(functional.max_pool2d(self.norm(self.first(x)), 2), inplace=True)
-        g = self.second(h)
-        g += h
-        pooled = (g * g.sigmoid()).mean((2, 3)), functional.adaptive_max_pool2d(h, 1).flatten(1)
-        return self.head(torch.cat(pooled, 1))
-
-
-def policy():
-    return nn.Sequential(nn.Linear(5, 12), nn.Tanh(), nn.Linear(12, 2), nn.Tanh())
-
-
-def activations():
-    middle = nn.GELU(), nn.Dropout(), nn.Linear(8, 8), nn.LeakyReLU(0.1), nn.BatchNorm1d(8), nn.PReLU(8)
-    return nn.Sequential(nn.Linear(4, 8), *middle, nn.Linear(8, 1))
-
-
 def saturating():
     """Its outputs share their levels, but each has a bias of its own inside the function."""
-    return nn.Sequential(nn.Linear(24, 6), nn.Hardtanh(-0.2, 0.2))
-
-
-def signal():
-    first = nn.Conv1d(2, 3, 5, 2, 2), nn.SiLU(), nn.AvgPool1d(3, 2, 1, ceil_mode=True)
-    second = nn.Conv1d(3, 3, 4, padding="same"), nn.ReLU6(), nn.MaxPool1d(3, 2, 1), nn.AdaptiveAvgPool1d(3)
-    return nn.Sequential(*first, *second, nn.Flatten(), nn.Linear(9, 2))
+    return nn.Sequential(nn.Linear(24, 6), nn.Hardtanh(-0.2, 0.2)), networks.normal(24)
 
 
 @pytest.fixture(autouse=True)
@@ -67,19 +36,16 @@ def seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize(
-    ("make", "shape"),
-    [(policy, (5,)), (activations, (4,)), (Residual, (2, 6, 6)), (signal, (2, 24)), (saturating, (24,))],
-)
-def test_torch_models_are_within_a_hundredth_on_new_inputs(make, shape):
-    model, x = make(), normal(700, *shape)
-    net = df.convert(model, x[:400])
+@pytest.mark.parametrize("make", [networks.activations, networks.residual, networks.signal, saturating])
+def test_torch_models_are_within_a_hundredth_on_new_inputs(make):
+    model, inputs = make()
+    net, fresh = df.convert(model, inputs(400)), inputs(300).numpy()
     assert model.training
-    assert_near(net.predict(x[400:]), outputs(model, x[400:]))
+    assert_near(net.predict(fresh), outputs(model, fresh))
 
 
 def test_doom_gives_what_predict_does_after_saving(tmp_path):
-    model, x = policy(), normal(300, 5)
+    model, x = networks.policy()[0], normal(300, 5)
     df.convert(model, torch.tensor(x)).save(tmp_path / "net.npz")
     net = df.load(tmp_path / "net.npz")
     with df.compile(net) as brain:
@@ -100,11 +66,8 @@ def test_one_score_picks_between_two_classes(tmp_path):
         assert 20 < hot[:, 0].sum() == 100 - hot[:, 1].sum() < 80
         assert np.mean(hot.argmax(1) == classes[:100]) >= 0.98
     net.save(tmp_path / "net.npz")
-    for other in (
-        df.load(tmp_path / "net.npz"),
-        df.convert(chance, x, task="regress"),
-        df.MLP([[[1]]], [[0]], [[1]]),
-    ):
+    assert df.with_argmax(df.load(tmp_path / "net.npz")).outputs.shape == (2,)
+    for other in df.convert(chance, x, task="regress"), df.MLP([[[1]]], [[0]], [[1]]):
         with pytest.raises(df.InputError, match="one output"):
             df.with_argmax(other)
 
@@ -119,23 +82,6 @@ def test_a_model_without_names_gets_those_of_its_calibration():
     x = normal(99, 2)
     net = df.convert(nn.Linear(2, 1), Frame(x, ("a", "b")))
     np.testing.assert_array_equal(net.predict(Frame(x[:, ::-1], ("b", "a"))), net.predict(x))
-
-
-def test_the_module_itself_is_converted_and_is_left_as_it_was():
-    model, x = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)).half(), normal(200, 3)
-    model[0].eval()
-    model[0].register_buffer("calls", torch.zeros(()))
-    shifts = {model[0]: 1.0}
-
-    def hook(module, _, y):
-        module.calls += 1
-        return y + shifts.get(module, 0)
-
-    model[0].register_forward_hook(hook)
-    net = df.convert(model, x)
-    assert [part.training for part in model.modules()] == [True, False, True]
-    assert (model[0].weight.dtype, model[0].calls, len(model[0]._forward_hooks)) == (torch.half, 0, 1)
-    assert_near(net.predict(x), outputs(model.float(), x))
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -161,20 +107,27 @@ def test_fine_tuning_wins_back_what_two_levels_lose(tmp_path):
         ("y", None),
     ]
     assert report.agreement == np.mean(net.predict(x).argmax(1) == model.predict(x))
-    assert report.lines == pytest.approx(2 * net.netlist().steps.size, rel=0.2)
+    assert report.lines == pytest.approx(df.plan(net).map.lines, rel=0.3)
     report.plot(tmp_path / "report.png")
     assert (tmp_path / "report.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_a_large_convolution_takes_a_tic_a_row(monkeypatch):
-    monkeypatch.setattr("doomformer.conversion.rounding.UNROLLED", 100)
-    model = nn.Sequential(nn.Conv2d(6, 6, (1, 7), padding=(0, 3)), nn.ReLU(), nn.Flatten(), nn.Linear(210, 1))
-    x = normal(300, 6, 5, 7)
-    net = df.convert(model, x, levels=7)
-    with df.compile(net) as brain:
-        np.testing.assert_array_equal(net.decode(brain(net.encode(x[:3]))), net.predict(x[:3]))
-        assert brain.info.tics == 5
-    assert np.corrcoef(net.predict(x).ravel(), outputs(model, x).ravel())[0, 1] > 0.95
+@pytest.mark.parametrize("make", [networks.residual, networks.gru, networks.vit])
+def test_fine_tuning_without_labels_comes_nearer_to_the_float_model(make):
+    model, inputs = make()
+    x, fresh = inputs(256), inputs(200).numpy()
+    net = df.convert(model, x, task="regress", levels=3, calibrate="max")
+    before, after = (
+        own.predict(fresh) - outputs(model, fresh) for own in (net, df.qat.fit(net, x, epochs=15))
+    )
+    assert np.mean(after**2) < 0.9 * np.mean(before**2)
+
+
+def test_a_promise_that_cannot_be_kept_is_refused_with_a_tolerance_that_can():
+    model, x = nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 1)), normal(200, 3)
+    with pytest.raises(df.InputError, match=r"The cause is .* raise the tolerance to") as refusal:
+        df.convert(model, x, tolerance=1e-6)
+    df.convert(model, x, tolerance=float(str(refusal.value).split()[-1]))
 
 
 def test_from_torch_sets_the_levels():
@@ -185,19 +138,8 @@ def test_from_torch_sets_the_levels():
     )
 
 
-class Calls(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, x):
-        return self.function(x)
-
-
-def test_all_that_is_unsupported_is_named_at_once():
-    model = nn.Sequential(nn.LayerNorm(4), Calls(lambda x: x * x.flip(1)), nn.Softmax(1), nn.Linear(4, 2))
-    with pytest.raises(df.InputError, match=r"(?s)0 LayerNorm.*BatchNorm.*1 Calls \(mul\).*2 Softmax.*end"):
-        df.convert(model, normal(20, 4))
+def calls(function):
+    return networks.Calls(lambda _, x: function(x))
 
 
 @pytest.mark.parametrize(
@@ -206,10 +148,8 @@ def test_all_that_is_unsupported_is_named_at_once():
         (nn.Linear(2, 1), np.empty((0, 2)), "a few hundred"),
         (nn.Linear(2, 1), [[1, 2], [np.nan, 0]], r"nan at \[1, 0\]"),
         (nn.Linear(2, 1), normal(9, 3), "does not run on calibration data"),
-        (Calls(lambda x: x - x.mean(0) / 2), normal(9, 3), "differs from the model"),
-        (Calls(lambda x: (x, -x)), normal(9, 3), "choose one with output="),
-        (Calls(torch.log), normal(9, 3), "NaN or infinity"),
-        (Calls(lambda x: (x * 1e4).sin()), normal(99, 1), "The cause is input"),
+        (calls(lambda x: x - x.mean(0) / 2), normal(9, 3), "depends on the others in its batch"),
+        (calls(lambda x: (x * 1e4).sin()), normal(99, 1), "rises and falls too often"),
         ("model.pt", normal(9, 1), "cannot convert model.pt; give .*an .onnx file"),
     ],
 )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from doomformer.arrays import Floats
 from doomformer.errors import InputError
 from doomformer.ir import Node
@@ -34,6 +36,27 @@ class Traced:
     inputs: Layout | None = None
     """With `outputs`: how a sample is made up, if the model may have several."""
     outputs: Layout | None = None
+
+    def check(self, rows: Floats, ours: Floats) -> None:
+        """`ours` are the graph's flat outputs on these rows. A misreading shows as a difference."""
+        source = np.asarray(self.run(rows), float).reshape(len(rows), -1)
+        errors = np.abs(ours - source) if source.shape == ours.shape else np.array(np.inf)
+        errors = errors / (np.ptp(ours, axis=0).max() + 1e-2 * np.abs(ours).max() + 1e-12)
+        if (np.mean(errors) / 5 if self.rounds else np.max(errors)) < 2e-3:
+            return
+        if not np.allclose(np.ravel(self.run(rows)), source.ravel(), 1e-4, 1e-6, equal_nan=True):
+            raise InputError(
+                "the model gives other outputs each time it runs; take out its randomness or state"
+            )
+        if not np.allclose(np.ravel(self.run(rows[:2])), source[:2].ravel(), 1e-3, 1e-3 * np.ptp(source)):
+            raise InputError(
+                "the model's output for a sample depends on the others in its batch; put the batch first "
+                "(batch_first=True), and normalise by running statistics"
+            )
+        raise InputError(
+            f"doomformer reads this model wrongly: what it read differs by {np.max(errors):.2%} "
+            "of the range; please report it, and try another format"
+        )
 
 
 def chosen_output(names: Sequence[Key], output: int | str | None) -> Key:

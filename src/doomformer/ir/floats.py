@@ -72,7 +72,9 @@ class Softmax(Operator):
         return broadcast(*args)
 
     def evaluate(self, *args: Array) -> Array:
-        return np.asarray(special.softmax(np.where(args[1], -np.inf, args[0]) if args[1:] else args[0], -1))
+        return np.asarray(
+            special.softmax(np.where(args[1], args[0] - 1e9, args[0]) if args[1:] else args[0], -1)
+        )
 
 
 def rounded(x: Node, step: ArrayLike, lo: ArrayLike, hi: ArrayLike) -> Node:

@@ -187,13 +187,16 @@ class Converted(GraphNet):
 
     def quantization_report(self, x: ArrayLike) -> "Report":
         """Each layer's error and size, and the agreement with the float model, on these samples."""
+        return self.float_origin().report(
+            self.replaced(encoding=None, feature_names=()), self.samples(x, "the input")[0]
+        )
+
+    def float_origin(self) -> "Origin":
         if self.origin is None:
             raise InputError(
                 "this needs the float model, which a file does not keep; give what df.convert returns"
             )
-        return self.origin.report(
-            self.replaced(encoding=None, feature_names=()), self.samples(x, "the input")[0]
-        )
+        return self.origin
 
     def replaced(self, **changes: Any) -> Self:
         """A copy with other arguments."""

@@ -6,10 +6,12 @@ import numpy as np
 
 from doomformer import ir
 from doomformer.arrays import Floats, Ints
+from doomformer.errors import InputError
 from doomformer.ir.graph import Array
 
 Function = Callable[[Array], Array]
 _SAMPLES = 64
+_MOST_THRESHOLDS = 1 << 20
 
 
 def sampled(function: Function, lo: Floats, hi: Floats) -> tuple[Floats, Floats]:
@@ -25,7 +27,7 @@ def tame_until(function: Function, start: Floats, end: Floats, least: Floats, mo
     return np.asarray(np.take_along_axis(np.broadcast_to(x, y.shape), (count - 1).clip(0), 0)[0])
 
 
-def staircase(levels: Callable[[Ints], Floats], lo: Ints, hi: Ints, count: int) -> ir.Staircase:
+def staircase(levels: Callable[[Ints], Floats], lo: Ints, hi: Ints, count: int, layer: str) -> ir.Staircase:
     """Equal to `levels`, which gives about `count` whole numbers, from `lo` to `hi`.
 
     It is sampled, and each change between two samples is found by bisection.
@@ -35,6 +37,11 @@ def staircase(levels: Callable[[Ints], Floats], lo: Ints, hi: Ints, count: int) 
     y = levels(x).astype(np.int64)
     climbed = np.abs(np.diff(y, axis=0)).cumsum(0)
     most = max(int(climbed[-1].max()), 1)
+    if most > _MOST_THRESHOLDS:
+        raise InputError(
+            f"the activation in {layer} rises and falls too often over the range of its input, which would "
+            f"take {most:,} thresholds a unit; scale that input down, or raise the tolerance"
+        )
 
     # Slot k holds the k-th change of one level. One sorted list finds its interval for all staircases.
     slots, which = np.arange(most).reshape(-1, *[1] * lo.ndim), np.arange(lo.size).reshape(lo.shape)

@@ -1,38 +1,39 @@
-"""A traced model on its calibration rows, and the search for the fewest bits that keep the promise."""
+"""A traced model on its calibration rows, and the search for the fewest levels that keep the promise."""
 
+import copy
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property, partial
+from operator import itemgetter
 
 import numpy as np
 
-from doomformer import ir
 from doomformer.arrays import Floats
 from doomformer.errors import InputError
 from doomformer.frontends.traced import Traced
-from doomformer.frontends.trees import Forest
-from doomformer.ir import Node, TensorGraph
-from doomformer.ir.graph import Array
+from doomformer.ir import Node, Operator
 from doomformer.ir.linear import WeightedSum
 from doomformer.nets.converted import Converted, Units
-from doomformer.nets.heads import Link
+from doomformer.nets.heads import Heads
+from doomformer.nets.samples import by_port
 from doomformer.progress import progress
-from doomformer.quantize.counts import Precision
-from doomformer.quantize.fusion import fused
-from doomformer.quantize.goals import Goal
+from doomformer.quantize.allocation import Allocation, precision_of
+from doomformer.quantize.goals import MARGIN, Goal, Goals
 from doomformer.quantize.inputs import Features, PortGrid, port_grid
 from doomformer.quantize.quantizer import Quantizer
 from doomformer.quantize.report import Origin
+from doomformer.quantize.rewrites import prepared
+from doomformer.quantize.rounding import PrecisionOf
 from doomformer.quantize.statistics import Statistics
 
-BITS = range(5, 14)
+_TRIALS = 8
+_STALLS = 2
+"""A search ends when so many trials in a row have come no nearer."""
 _WORK = 3e10
 """Multiplications in one trial, which bounds how many rows it takes."""
 _VALUES_AT_ONCE = 1 << 22
 _MOST_PROBED = 4096
-
-
-def precision_of(bits: int) -> Precision:
-    return Precision(bits + 1, bits, bits, bits, bits, min(bits + 1, 11), min(bits, 11), bits + 2)
 
 
 class Calibration:
@@ -42,18 +43,19 @@ class Calibration:
         self, traced: Traced, rows: Floats, task: str, tolerance: float, keep_samples: bool = False
     ) -> None:
         self.traced = traced
-        self.graph, link = _float_graph(traced)
+        self.graph, self._endings = prepared(traced, for_belts=not keep_samples)
         nodes = self.graph.needed()
         self._at_once = max(_VALUES_AT_ONCE // sum(node.size for node in nodes), 1)
         self.features = {
             name: Features.of(_with_extremes(own.reshape(len(rows), -1)))
-            for name, own in self.by_port(rows).items()
+            for name, own in by_port(self.graph, rows).items()
         }
         work = sum(
             30 * node.size
             + (node.op.nonzero * node.op.positions(node) if isinstance(node.op, WeightedSum) else 0)
             for node in nodes
         )
+        self._work = work
         self.rows = rows = _chosen(rows, int(np.clip(_WORK / work, 64 if work > 1e8 else 1000, 10_000)))
         self.fitted = len(rows) - len(rows) // 4 * (len(rows) >= 8)
 
@@ -65,32 +67,31 @@ class Calibration:
                 "calibrating",
             ):
                 outputs.append(
-                    self.statistics.see(self.by_port(part), typical=typical)["y"].reshape(len(part), -1)
+                    self.statistics.see(by_port(self.graph, part), typical=typical)["y"].reshape(
+                        len(part), -1
+                    )
                 )
             self.statistics.check_finite()
             self.truth = np.concatenate(outputs).astype(float)
             every = Features(*map(np.concatenate, zip(*self.features.values(), strict=True)))
             if not keep_samples and work * rows.shape[1] < _WORK and rows.shape[1] <= _MOST_PROBED:
                 for part in self.parts(every.probes(rows)):
-                    self.statistics.see(self.by_port(part), typical=False)
-        _check_trace(traced, rows[:256], link(self.truth[:256]), min(self._at_once, 256))
-        last = ir.moves.source_of(self.graph.named["y"].args[0])
-        bent = isinstance(last.op, ir.Pointwise | ir.Clip) and not traced.rounds
-        bent |= np.allclose(self.truth.sum(1), 1)  # such as the shares of a forest's votes
-        self.goal = Goal.of(
-            self.truth, link, bent, traced.task or task if task == "auto" else task, tolerance
+                    self.statistics.see(by_port(self.graph, part), typical=False)
+        heads = np.split(self.truth, np.cumsum([ending.size for ending in self._endings])[:-1], 1)
+        pairs, some = list(zip(self._endings, heads, strict=True)), int(np.clip(self._at_once, 4, 256))
+        traced.check(rows[:some], np.hstack([ending.link(y[:some]) for ending, y in pairs]))
+        task = traced.task or task if task == "auto" else task
+        self.goal = Goals.joined(
+            [Goal.of(y, ending.link, ending.bent, task, tolerance) for ending, y in pairs]
         )
 
     def parts(self, rows: Floats) -> list[Floats]:
         return [rows[first : first + self._at_once] for first in range(0, len(rows), self._at_once)]
 
-    def by_port(self, rows: Floats) -> dict[str, Array]:
-        ports = self.graph.inputs
-        parts = np.split(rows, np.cumsum([port.size for port in ports.values()])[:-1], 1)
-        return {
-            name: own.reshape(len(rows), *port.shape).astype(np.int64 if port.integers else float)
-            for (name, port), own in zip(ports.items(), parts, strict=True)
-        }
+    def outputs(self, rows: Floats) -> Floats:
+        """The float graph's, flat and before any softmax."""
+        parts = [self.graph.evaluate(by_port(self.graph, part))["y"] for part in self.parts(rows)]
+        return np.concatenate(parts).reshape(len(rows), -1)
 
     def check_breadth(self) -> None:
         goal = self.goal
@@ -104,85 +105,107 @@ class Calibration:
                 "give rows of every class"
             )
 
-    def quantized(self, precision: Precision) -> Converted:
-        graph, goal, readers = self.graph, self.goal, self.graph.readers()
+    def quantized(self, precision_of: PrecisionOf, out_step: Floats) -> Converted:
+        graph, goal, traced, readers = self.graph, self.goal, self.traced, self.graph.readers()
         grids = {
             name: PortGrid(np.zeros(port.size), np.ones(port.size), *np.zeros((2, port.size)))
             if port.integers
-            else port_grid(port, self.features[name], self.statistics.range(port), precision, readers)
+            else port_grid(
+                port, self.features[name], self.statistics.range(port), precision_of(port), readers
+            )
             for name, port in graph.inputs.items()
         }
-        ranges = goal.ranges if goal.regresses and not goal.decides else goal.ranges.min(keepdims=True)
-        quantizer = Quantizer(
-            self.statistics, precision, grids, ranges / 2**precision.logits, self.traced.rounds
-        )
+        quantizer = Quantizer(self.statistics, precision_of, grids, out_step, traced.rounds)
         zero, step, _, _ = map(np.concatenate, zip(*grids.values(), strict=True))
         outputs = (np.broadcast_to(own, goal.ranges.shape).copy() for own in quantizer.output[1:])
+        links = [ending.link for ending in self._endings]
         net = Converted(
             quantizer.graph.rewritten(lambda *_: None),
-            Units(self.traced.input_shape, zero, step),
-            Units(self.traced.output_shape, *outputs),
+            Units(traced.input_shape, zero, step),
+            Units(traced.output_shape, *outputs),
             goal.link,
-            slack=goal.slack if precision.guarded else None,
+            slack=goal.slack if quantizer.precision.guarded else None,
             cut=goal.cut if goal.decides and goal.ranges.size == 1 else None,
+            heads=Heads(traced.outputs, links) if traced.outputs and links[1:] else None,
         )
         net.origin = Origin(self, quantizer)
         return net
 
     def by_hand(self, levels: int, least_squares: bool) -> Converted:
         bits = max(levels.bit_length() + 3, 7)
-        return self.quantized(
-            replace(precision_of(bits), room=0, guarded=False, levels=levels, least_squares=least_squares)
+        settings = {"levels": levels, "least_squares": least_squares}
+        precision = replace(precision_of(bits), weights=bits + 1, top=None, room=0, guarded=False, **settings)  # type: ignore[arg-type]
+        return self.quantized(lambda _: precision, self.goal.scales / 2 ** (bits + 2))
+
+    def with_operators(self, operators: Mapping[Node, Operator], like: Quantizer, rows: Floats) -> Converted:
+        """Other weights on the same levels. Where clipping is guarded against, `rows` widen the ranges."""
+        tuned, nodes = copy.copy(self), self.graph.needed()
+        tuned.graph = self.graph.rewritten(
+            lambda node, args, graph: graph.add(operators.get(node, node.op), *args)
         )
+        old = dict(zip(tuned.graph.needed(), nodes, strict=True))
+        tuned.statistics = self.statistics.carried_over(tuned.graph)
+        for part in self.parts(rows) if like.precision.guarded else ():
+            tuned.statistics.see(by_port(tuned.graph, part), typical=False)
+        return tuned.quantized(lambda node: like.precision_of(old[node]), like.out_step)
+
+    def roughly(self) -> Converted:
+        """The first trial, for an estimate of the net's size."""
+        return self._trial(self._first_bits)
+
+    @property
+    def _first_bits(self) -> float:
+        return math.log2(4 / self.goal.tolerance)
+
+    @cached_property
+    def _allocation(self) -> Allocation:
+        rows = self.rows[: int(np.clip(self._at_once // 2, 1, 256))]
+        return Allocation(self.statistics, by_port(self.graph, rows), self.goal.ranges, self.traced.rounds)
+
+    def _trial(self, bits: float, wide: bool = False) -> Converted:
+        precision = partial(self._allocation.precision, bits, wide)
+        return self.quantized(precision, self.goal.scales / 2 ** (bits + 3))
 
     def smallest(self) -> Converted:
-        """Each bit halves the error, so a trial says how many more it takes."""
-        bits, tried = (
-            BITS[0] if len(self.rows) > 500 or self._at_once > 64 else 8,
-            dict[int, tuple[float, Converted]](),
-        )
-        if any(isinstance(node.op, Forest) and not node.args[0].integers for node in self.graph.needed()):
-            bits = BITS[-2]  # a few hundred rows say little about how often rounding tips a split
-        for _ in progress(BITS, "rounding", endless=True):
-            net = self.quantized(precision_of(bits))
-            scores = net.scores(self.rows)
-            shortfall = self.goal.shortfall(scores, self.truth, self.traced.rounds)
-            if len(scores) - self.fitted >= 50:
-                shortfall = max(
-                    shortfall,
-                    self.goal.shortfall(scores[self.fitted :], self.truth[self.fitted :], self.traced.rounds),
-                )
-            tried[bits] = shortfall, net
-            # A forest's exact ties are no near ones.
-            if shortfall <= 1 or np.all(np.abs(scores - self.truth) < self.goal.slack / 50):
-                return net
-            if bits == BITS[-1]:
-                break
-            bits = min(bits + max(int(math.log2(min(shortfall, 64))), 1), BITS[-1])
-        shortfall, net = min(tried.values(), key=lambda pair: pair[0])
-        if shortfall * 0.6 > 1:
-            raise InputError(net.quantization_report(self.rows).failure())
+        """If one conveyor a weight is not precise enough, the heavy weights get several."""
+        shortfall, net = self._search(wide=False)
+        if shortfall > 1:
+            shortfall, net = min((shortfall, net), self._search(wide=True), key=itemgetter(0))
+        if shortfall * MARGIN > 1:
+            raise InputError(
+                net.quantization_report(self.rows).failure(min(shortfall * self.goal.tolerance, 0.9))
+            )
         return net
 
+    def _search(self, wide: bool) -> tuple[float, Converted]:
+        """The net with the fewest bits that keeps the promise, or else the nearest, and its shortfall.
 
-def _float_graph(traced: Traced) -> tuple[TensorGraph, Link]:
-    """With the output called "y", before any final softmax."""
+        Each bit halves the error, so a trial says how many it takes.
+        """
+        bits, too_few, enough, stalls = self._first_bits, 0.0, math.inf, 0
+        best: tuple[float, Converted] | None = None
+        for _ in progress(range(_TRIALS), "rounding", endless=True):
+            shortfall = self._shortfall(net := self._trial(bits, wide))
+            stalls = stalls + 1 if best and shortfall > max(0.9 * best[0], 1) else 0
+            if not best or shortfall <= max(best[0], 1):
+                best = shortfall, net
+            too_few, enough = (bits, enough) if shortfall > 1 else (too_few, bits)
+            is_near = self.traced.rounds or shortfall > (0.4 if self._work > _WORK / 300 else 0.8)
+            if (shortfall <= 1 and is_near) or enough - too_few < 0.3 or stalls == _STALLS:
+                break
+            bits += float(np.clip(math.log2(shortfall / 0.9 + 1e-9), -2, 2)) + stalls / 2
+            if not too_few < bits < enough:
+                bits = (too_few + enough) / 2
+        assert best
+        return best
 
-    def before_moves(node: Node) -> Node:
-        return before_moves(node.args[0]) if isinstance(node.op, ir.Reshape | ir.Name) else node
-
-    y, name, last = traced.output, "softmax", before_moves(traced.output)
-    link = Link("none", traced.output_shape[-1] if traced.output_shape else 1)
-    if isinstance(last.op, ir.Pointwise) and last.op.function is np.log:
-        name, last = "log_softmax", before_moves(last.args[0])
-    if isinstance(last.op, ir.Softmax) and len(last.args) == 1:
-        y, link = last.args[0], Link(name, last.shape[-1])
-    while isinstance(y.op, ir.Reshape):
-        y = y.args[0]
-    graph = TensorGraph.from_rows(y.graph.rows([y]))
-    graph.layer = y.layer
-    ir.Name("y", "readout")(graph.nodes[y.graph.needed([y]).index(y)])
-    return fused(graph), link
+    def _shortfall(self, net: Converted) -> float:
+        """On all rows, and on those that were held back. A net that is exact has no near ties to fear."""
+        scores, goal, rounds = net.scores(self.rows), self.goal, self.traced.rounds
+        if np.all(np.abs(scores - self.truth) < goal.slack / 50):
+            return 1.0
+        starts = [0, self.fitted] if len(scores) - self.fitted >= 50 else [0]
+        return max(goal.shortfall(scores[start:], self.truth[start:], rounds) for start in starts)
 
 
 def _with_extremes(rows: Floats) -> Floats:
@@ -198,20 +221,3 @@ def _chosen(rows: Floats, count: int) -> Floats:
     order = np.random.default_rng(0).permutation(len(rows))
     extreme = np.isin(order, [rows.argmin(0), rows.argmax(0)]) & (rows.shape[1] < count)
     return np.asarray(rows[order[np.sort(np.argsort(~extreme, kind="stable")[:count])]])
-
-
-def _check_trace(traced: Traced, rows: Floats, ours: Floats, count: int) -> None:
-    """A misread attribute shows as a difference from the source model."""
-    rows, ours = rows[: max(count, 4)], ours[: max(count, 4)]
-    source = np.asarray(traced.run(rows), float)
-    errors = np.abs(ours - source.reshape(ours.shape)) if source.size == ours.size else np.array(np.inf)
-    errors = errors / (np.ptp(ours, axis=0).max() + 1e-2 * np.abs(ours).max() + 1e-12)
-    if (np.mean(errors) / 5 if traced.rounds else np.max(errors)) < 2e-3:
-        return
-    if not np.allclose(traced.run(rows), source, 1e-4, 1e-6, equal_nan=True):
-        raise InputError("the model gives other outputs each time it runs; take out its randomness or state")
-    raise InputError(
-        f"doomformer reads this model wrongly: what it read differs from the model by "
-        f"{np.max(errors):.2%} of the range. Unless the model's samples depend on each other, "
-        "please report it; another format may work"
-    )

@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from doomformer.arrays import Floats, compact
+from doomformer.circuit import LANE
 from doomformer.ir import Node
 from doomformer.ir.nonlinear import POINT, rescale
 
-_WIDE = 4096
+_WIDE = LANE // 9
+"""Up to so many levels, a lane has room for two more bits before they are rounded."""
 
 
 @dataclass(frozen=True)
 class Precision:
     """Bits for each kind of value, by what reads it."""
 
-    weights: int
+    weights: float
     """Weights are as fine as if their sum were rounded to so many bits."""
     activations: int
     residual: int
@@ -34,8 +36,12 @@ class Precision:
     """Whether steps are powers of two. A large net's values then need only a few different staircases."""
     levels: int | None = None
     """Thresholds for every activation, on each side of 0, in place of its bits."""
+    top: int | None = None
+    """The highest count of the one value that this precision is for, in place of the bits for its kind."""
     least_squares: bool = False
     """Whether ranges are clipped where that lessens the error."""
+    wide: bool = False
+    """Whether a weight may be too heavy for one conveyor, and take several."""
 
 
 class Counts(NamedTuple):
@@ -50,6 +56,19 @@ class Counts(NamedTuple):
         return cls(
             node, *(compact(np.array(own, float, copy=None, ndmin=len(node.shape))) for own in (zero, step))
         )
+
+    def nearly_aligned(self) -> "Counts":
+        """With the count 0 for the level that is nearest to 0."""
+        shift = np.rint(self.zero / np.where(self.step, self.step, np.inf))
+        if not shift.any() or np.abs(shift).max() > 2**24:
+            return self
+        return Counts.of(self.node + shift.astype(np.int64), self.zero - shift * self.step, self.step)
+
+    def aligned(self) -> "Counts":
+        """With the count 0 for 0, if that takes no rounding."""
+        near = self.nearly_aligned()
+        is_exact = np.all(np.abs(near.zero) <= 1e-7 * np.abs(self.zero))
+        return Counts.of(near.node, 0, near.step) if is_exact else self
 
     def rescaled(self, zero: Floats, step: Floats, ends: tuple[int, int] | None = None) -> Node:
         """In other units, and clipped to `ends`. The result's operator is a `Rescale`."""

@@ -26,6 +26,10 @@ def fused(graph: TensorGraph) -> TensorGraph:
 
     def rule(node: Node, args: list[Node], copy: TensorGraph) -> Node | None:
         op = node.op
+        if isinstance(op, ir.Name) and args[0] in bent:  # a site between two bends is given up
+            bent.add(made := op(*args))
+            activations[made] = activations[args[0]]
+            return made
         if node.integers or not op.elementwise or any(arg.shape != node.shape for arg in args):
             return None
         parts = [activations.get(arg) or _Activation(arg, lambda x: x, (), None) for arg in args]

@@ -1,5 +1,6 @@
 """When an integer net is close enough to its float model."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from doomformer.nets.heads import Link
 TASKS = "auto", "classify", "regress"
 TOLERANCE = 0.01
 """The share of decisions that may differ, half a probability's error, and a share of a regression's."""
-_MARGIN = 0.6
+MARGIN = 0.6
 _TAIL = 6
 """The largest error on new rows is taken to be so many times the root mean square."""
 
@@ -42,6 +43,7 @@ class Goal:
         """Outputs that are not plainly class scores must both agree and be near. `bent` ones are not sums."""
         if task not in TASKS:
             raise InputError(f"task is {task!r}; choose {', '.join(map(repr, TASKS))}")
+        bent = bent or np.allclose(y.sum(1), 1)  # such as the shares of a forest's votes
         classes, chances = link.classes, bool(bent and y.min() >= 0 and y.max() <= 1)
         ranges = np.maximum(np.ptp(y, axis=0), 1e-3 * np.abs(y).max(0))
         ranges = ranges + 1e-9 * ranges.max() + 1e-12
@@ -73,6 +75,11 @@ class Goal:
             return np.minimum(self.ranges * self.tolerance, 4 * self.tolerance) / 2
         return self.ranges * self.tolerance / 2
 
+    @property
+    def scales(self) -> Floats:
+        """What the outputs' steps are a share of. Scores that are compared have one."""
+        return self.ranges.min(keepdims=True) if self.decides else self.ranges
+
     def decisions(self, y: Floats) -> Ints:
         if self.link.classes == 1:
             return (y.ravel() > self.cut).astype(np.int64)
@@ -101,7 +108,7 @@ class Goal:
             worst = (
                 np.quantile(own, 1 - tolerance)
                 if rounds
-                else max(own.max() / _MARGIN, _TAIL * np.sqrt(np.mean(own**2, 0)).max())
+                else max(own.max() / MARGIN, _TAIL * np.sqrt(np.mean(own**2, 0)).max())
             )
             parts.append(worst / tolerance)
         if self.decides:
@@ -112,7 +119,7 @@ class Goal:
             if self.chances:
                 parts.append(
                     np.quantile([self.errors(own, truth).max(1) for own in mixed], 1 - tolerance / 2)
-                    / (2 * tolerance * _MARGIN)
+                    / (2 * tolerance * MARGIN)
                 )
             # Rows that a model was trained on show too few near ties.
             if not rounds:
@@ -136,3 +143,38 @@ class Goal:
         varied = np.sum(shares > 0.1 / classes) > classes / 2 and np.ptp(self.ranges) < 4 * self.ranges.min()
         enough, rare = (20, 0.12) if classes > 4 else (100, 0.025)
         return bool(classes >= 100 or (varied and len(rows) >= enough and near < rare))
+
+
+@dataclass(frozen=True)
+class Goals(Goal):
+    """Of a model with several outputs, each of which has its own."""
+
+    parts: Sequence[Goal]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Goal]) -> Goal:
+        ranges = np.concatenate([part.ranges for part in parts])
+        every = cls(False, True, Link("none", ranges.size), False, ranges, parts[0].tolerance, parts)
+        return every if parts[1:] else parts[0]
+
+    @property
+    def task(self) -> str:
+        return ", ".join(part.task for part in self.parts)
+
+    @property
+    def slack(self) -> Floats:
+        return np.concatenate([part.slack for part in self.parts])
+
+    def errors(self, y: Floats, truth: Floats) -> Floats:
+        return np.hstack([part.errors(*own) for part, *own in self._parted(y, truth)])
+
+    def closeness(self, y: Floats, truth: Floats) -> Closeness:
+        shares = (part.closeness(*own).agreement for part, *own in self._parted(y, truth) if part.decides)
+        return super().closeness(y, truth)._replace(agreement=min(shares, default=None))  # type: ignore[type-var]
+
+    def shortfall(self, y: Floats, truth: Floats, rounds: bool) -> float:
+        return max(part.shortfall(ours, theirs, rounds) for part, ours, theirs in self._parted(y, truth))
+
+    def _parted(self, y: Floats, truth: Floats) -> Iterator[tuple[Goal, Floats, Floats]]:
+        ends = np.cumsum([part.ranges.size for part in self.parts])
+        return zip(self.parts, np.split(y, ends, 1), np.split(truth, ends, 1), strict=False)

@@ -73,11 +73,9 @@ def port_grid(
     )
     width = np.where(hi > lo, hi - lo, np.maximum(np.abs(lo), 1))
     lo, hi = lo - features.room * width, hi + features.room * width
-    step = (hi - lo) / ((1 << min(precision.activations + 1, _MOST_BITS)) - 3)
+    step = (hi - lo) / max((top := precision.top or 1) - 2, 1)
     # Whole numbers stay exact.
-    step = np.where(
-        whole & (step <= 1), power_of_two(step * np.where(width < 2**precision.activations, 0.75, 1)), step
-    )
+    step = np.where(whole & (step <= 1), power_of_two(step * np.where(2 * width < top, 0.75, 1)), step)
     zero = np.zeros_like(step) if np.all(np.abs(lo) < 64 * width) else np.rint((lo + hi) / 2 / step) * step
     if cells := _cells(port, lo.min(), hi.max(), readers):
         zero[:], step[:], flags = *cells, flags & False
@@ -114,7 +112,8 @@ def _cells(port: Node, lo: float, hi: float, readers: Readers) -> tuple[float, f
         middle = (below + above) / 2
         same = op.evaluate(scale * middle + shift).ravel() == op.evaluate(scale * below + shift).ravel()
         below, above = np.where(same, middle, below), np.where(same, above, middle)
-    step = np.ptp(above) / (changes.size - 1) if changes.size > 1 else hi - lo
+    gaps = np.diff(above)  # rounding towards 0 has a double one there
+    step = gaps.sum() / np.rint(gaps / gaps.min()).sum() if gaps.size else hi - lo
     step /= np.ceil(step * 8 / (hi - lo))
     # A value on the very edge goes to the side on which the model has it.
     edge = float(np.round(above[0], 9))

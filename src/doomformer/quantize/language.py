@@ -58,7 +58,7 @@ def convert_language_model(
     statistics = observed(model.graph(context), tokens)
     large = model.embedding.size > _LARGE
 
-    def quantized(widths: dict[str, int]) -> Transformer:
+    def quantized(widths: dict[str, Any]) -> Transformer:
         return transformer(
             statistics,
             Precision(**widths, room=0, guarded=False, least_squares=not large, snapped=large),

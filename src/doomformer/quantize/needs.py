@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from doomformer import ir
 from doomformer.arrays import Floats, Ints, compact
 from doomformer.ir import Node
+from doomformer.ir.floats import softmax_in
 from doomformer.quantize.counts import Precision
 
 Readers = Mapping[Node, list[Node]]
@@ -70,17 +71,6 @@ def need_of(reader: Node, arg: Node, precision: Precision, readers: Readers) -> 
     return None
 
 
-def softmax_in(node: Node) -> Node | None:
-    """The softmax whose rows this value's last axis runs over."""
-    while (
-        len(node.args) == 1
-        and node.args[0].shape[-1:] == node.shape[-1:]
-        and isinstance(node.op, ir.Reshape | ir.Name)
-    ):
-        node = node.args[0]
-    return node if isinstance(node.op, ir.Softmax) else None
-
-
 def is_a_move(node: Node) -> bool:
     """Then it changes no count."""
     scales = isinstance(node.op, ir.Affine) and len(node.args) == 1 and node.args[0].shape == node.shape
@@ -108,20 +98,18 @@ def groups_of(
     count = int(np.prod(shape))
     labels = np.arange(count).reshape(shape)
     spread = np.broadcast_to(labels, node.shape)
-    reached = (
-        [(need, spread)]
-        if need
-        else [
-            (need_of(reader, arg, precision, readers), moved)
-            for reader, arg, moved in consumers(node, spread, readers)
-        ]
-    )
-    pairs = [np.zeros((2, 0), np.int64)]
-    for own, moved in reached:
-        if own:
-            leaders = np.broadcast_to(moved.max(own.tied, keepdims=True), moved.shape)
-            pairs.append(np.array([own[(moved >= 0) & (moved != leaders)] for own in (moved, leaders)]))
+    reached = [(node, node, spread)] if need else consumers(node, spread, readers)
+    needs, pairs, in_loops = [], [np.zeros((2, 0), np.int64)], dict[object, Ints]()
+    for reader, arg, moved in reached:
+        if own := need or need_of(reader, arg, precision, readers):
+            needs.append(own)
+            leaders = [np.broadcast_to(moved.max(own.tied, keepdims=True), moved.shape)]
+            if "@" in reader.layer and isinstance(reader.op, ir.MatMul):  # the steps share their weights
+                leaders.append(in_loops.setdefault((reader.layer.partition("@")[0], arg.shape), moved))
+            for leader in leaders:
+                differs = (moved >= 0) & (leader >= 0) & (moved != leader)
+                pairs.append(np.array([moved[differs], leader[differs]]))
     ends = np.hstack(pairs)
     joined = sparse.coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
     merged = connected_components(joined, directed=False)[1][labels]
-    return Groups(compact(merged.astype(np.int64)), [own for own, _ in reached if own])
+    return Groups(compact(merged.astype(np.int64)), needs)

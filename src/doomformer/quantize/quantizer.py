@@ -11,12 +11,13 @@ from doomformer.arrays import Floats
 from doomformer.circuit import LANE
 from doomformer.ir import Node, Operator, TensorGraph, composites
 from doomformer.ir.composites import Logarithms
+from doomformer.ir.floats import softmax_in
 from doomformer.ir.linear import WeightedSum
 from doomformer.ir.moves import moved
 from doomformer.quantize.counts import Counts, Precision, power_of_two
 from doomformer.quantize.forms import Form, Pending
-from doomformer.quantize.needs import Groups, Need, consumers, groups_of, is_a_move, need_of, softmax_in
-from doomformer.quantize.rounding import Grid, Rounding, grid_for, widened
+from doomformer.quantize.needs import Groups, Need, consumers, groups_of, is_a_move, need_of
+from doomformer.quantize.rounding import Grid, PrecisionOf, Rounding, grid_for, widened
 from doomformer.quantize.statistics import Statistics
 from doomformer.quantize.weights import Matrix
 
@@ -34,22 +35,23 @@ class Quantizer:
     def __init__(
         self,
         statistics: Statistics,
-        precision: Precision,
+        precision: Precision | PrecisionOf,
         ports: Mapping[str, tuple[Floats, ...]],
         out_step: Floats,
         exact: bool = False,
         name_sums: bool = True,
     ) -> None:
         self.graph = TensorGraph()
-        self.statistics, self.precision, self._ports, self._exact = statistics, precision, ports, exact
+        self.statistics, self._ports, self._exact = statistics, ports, exact
+        self.precision_of: PrecisionOf = precision if callable(precision) else lambda _: precision
         self.forms: dict[Node, Form] = {}
         """What each float node has become."""
         self._readers = statistics.graph.readers()
-        self._rounding = Rounding(statistics, precision, name_sums)
+        self._rounding = Rounding(statistics, self.precision_of, name_sums)
         self._heaviest: dict[Node, int] = {}
-        self._last, self._out_step = list(statistics.graph.named.values())[-1], out_step
+        self._last, self.out_step = list(statistics.graph.named.values())[-1], out_step
         for node in self._readers:
-            self.graph.layer = node.layer
+            self.graph.layer, self.precision = node.layer, self.precision_of(node)
             if node.integers:
                 args = [self.counts(arg).node for arg in node.args]
                 self.forms[node] = Form.of(Counts.of(self.graph.add(node.op, *args)))
@@ -65,6 +67,8 @@ class Quantizer:
     def counts(self, node: Node, need: Need | None = None) -> Counts:
         """The node's value as counts. They are rounded again if they do not meet the need."""
         plain = self.forms[node].plain
+        if plain and need and need.aligned:
+            plain = plain.aligned()
         if plain and (need is None or self._meets(plain, need)):
             return plain
         return self._rounded(node, self._groups(node, self.forms[node], need))
@@ -76,6 +80,8 @@ class Quantizer:
         """Whether its one reader can take it unrounded."""
         if len(readers := self._readers[node]) != 1 or readers[0].args.count(node) > 1:
             return False
+        if self.precision.top and not self._exact and isinstance(node.op, ir.Multiply | ir.Dot | ir.Sum):
+            return False  # its bounds are far wider than its values
         if isinstance(readers[0].op, ir.Name):
             return readers[0] is self._last or (form.terms == 1 and bool(form.pending))
         if isinstance(readers[0].op, ir.Reshape):  # a matrix can only get axes in front, such as a batch's
@@ -106,14 +112,28 @@ class Quantizer:
             return form.plain or Counts.of(
                 self._rounding.in_units(form, np.zeros(()), _ONE * finest), 0, finest
             )
-        groups = self._groups(node, form)
-        if (plain := form.plain) and all(plain.node.span < 2 << need.bits for need in groups.needs):
+        groups, plain = self._groups(node, form), form.plain
+        if not reached:
+            return plain or self._for_the_output(node, groups)
+        if plain and self._is_narrow_enough(node, plain, groups):
             return plain
-        return (
-            plain
-            if plain and self._exact and isinstance(node.op, ir.Pointwise)
-            else self._rounded(node, groups)
-        )
+        return self._rounded(node, groups)
+
+    def _is_narrow_enough(self, node: Node, x: Counts, groups: Groups) -> bool:
+        top = self.precision.top
+        if (self._exact and isinstance(node.op, ir.Pointwise)) or (
+            top and isinstance(node.op, ir.Max | ir.Input)
+        ):
+            return True
+        return x.node.span <= 2 * top if top else all(x.node.span < 2 << need.bits for need in groups.needs)
+
+    def _for_the_output(self, node: Node, groups: Groups) -> Counts:
+        """A value that is only moved from here on needs no levels, and so no room."""
+        lo, hi = widened(self.statistics.range(node), groups, 0)
+        zero, step = lo, (hi - lo) / 2 ** (self.precision.weights + 2)
+        if self.out_step.size == 1:
+            zero, step = np.zeros(()), step.max()
+        return Counts.of(self._rounding.in_units(self.forms[node], zero, step), zero, step)
 
     def _meets(self, x: Counts, need: Need) -> bool:
         step, varies = np.broadcast_arrays(x.step, x.node.bounds.hi > x.node.bounds.lo)
@@ -122,7 +142,7 @@ class Quantizer:
         return bool(
             even
             and not (need.aligned and (x.zero.any() or np.any(x.step < 0)))
-            and (self._exact or x.node.span < 4 << need.bits)
+            and (self._exact or self.precision.top or x.node.span < 4 << need.bits)
         )
 
     def _groups(self, node: Node, form: Form, need: Need | None = None) -> Groups:
@@ -130,9 +150,9 @@ class Quantizer:
         return groups_of(node, finest, self.precision, self._readers, need)
 
     def _rounded(self, node: Node, groups: Groups) -> Counts:
-        seen = self.statistics.range(node)
-        grid = grid_for(*widened(seen, groups, self.precision.room), seen, groups, self.precision)
-        return self._rounding.on_grid(self._with_a_term(self.forms[node]), grid)
+        seen, precision = self.statistics.range(node), self.precision_of(node)
+        grid = grid_for(*widened(seen, groups, precision.room), seen, groups, precision)
+        return self._rounding.on_grid(self._with_a_term(self.forms[node]), node, grid)
 
     def _with_a_term(self, form: Form) -> Form:
         if form.terms:
@@ -169,15 +189,15 @@ class Quantizer:
             x = form.plain
             if (
                 not x
-                or (self._out_step.size == 1 and (np.ptp(x.step) or np.ptp(x.zero)))
+                or (self.out_step.size == 1 and (np.ptp(x.step) or np.ptp(x.zero)))
                 or np.any(x.step <= 0)
             ):
-                step = self._out_step.reshape(node.shape) if self._out_step.size > 1 else self._out_step
+                step = self.out_step.reshape(node.shape) if self.out_step.size > 1 else self.out_step
                 step = self._groups(node, form, Need((), 0)).least(step * np.ones(node.shape))
                 seen = self.statistics.range(node)
                 zero = (
                     np.mean(seen.lo + seen.hi) / 2
-                    if self._out_step.size == 1
+                    if self.out_step.size == 1
                     else self._groups(node, form, Need((), 0)).least(seen.lo)
                 )
                 x = Counts.of(self._rounding.in_units(form, np.asarray(zero), step), zero, step)
@@ -197,7 +217,10 @@ class Quantizer:
 
     @_rule.register
     def _(self, op: ir.Take, node: Node) -> Counts:
-        nodes, zeros, steps = zip(*map(self.counts, node.args), strict=True)
+        parts = list(map(self.counts, node.args))
+        if op.places.min() < 0:  # the padding is the count 0
+            parts = [x.nearly_aligned() for x in parts]
+        nodes, zeros, steps = zip(*parts, strict=True)
         return Counts.of(
             op(*nodes), op.gather(node.args, zeros), op.gather(node.args, steps, float(steps[0].max()))
         )
@@ -236,9 +259,15 @@ class Quantizer:
     def _(self, op: ir.Clip, node: Node) -> Counts:
         form, precision = self.forms[node.args[0]], self.precision
         groups, seen = self._groups(node, form), self.statistics.range(node)
-        lo, hi = widened(self.statistics.range(node.args[0]), groups, precision.room)
-        # A unit that calibration never saw leave its limit still gets a range.
-        least = np.minimum((hi - lo) / 16, op.hi - op.lo)
+        inner, outer = (
+            widened(self.statistics.range(node.args[0]), groups, room) for room in (0, precision.room)
+        )
+        # What lies beyond a limit counts less towards the room.
+        kept = np.maximum(np.ptp(np.clip(inner, op.lo, op.hi), axis=0) / np.ptp(inner, axis=0), 0.5)
+        lo, hi = (own + (wide - own) * kept for own, wide in zip(inner, outer, strict=True))
+        # A unit that calibration never saw leave its limit still gets a range. Steps that are much finer
+        # than its sum's range would take the belt's bits from the other units' weights.
+        least = np.minimum((hi - lo) * np.clip((precision.top or 0) / 2**14, 1 / 16, 1 / 2), op.hi - op.lo)
         lo = np.maximum(np.minimum(lo, op.hi - least), op.lo) if np.isinf(op.lo) or op.lo else 0 * lo
         hi = np.minimum(np.maximum(hi, lo + least), op.hi)
         grid = grid_for(lo, hi, seen, groups, precision)
@@ -246,7 +275,7 @@ class Quantizer:
             grid.zero + grid.step * grid.hi > op.hi + grid.step / 4
         ):
             return self._rounding.bent(form, node, groups)
-        return self._rounding.on_grid(form, grid, (op.lo, op.hi))
+        return self._rounding.on_grid(form, node, grid)
 
     @_rule.register
     def _(self, op: ir.Pointwise, node: Node) -> Counts:
@@ -285,7 +314,7 @@ class Quantizer:
             step = self._norm_step(arg)
             top = min(int(max(-seen.lo.min(), seen.hi.max()) * (1 + 2 * precision.room) / step) + 1, _LOUDEST)
             top = (1 << top.bit_length()) - 1 if precision.snapped else top
-            x = self._rounding.on_grid(Form.of(x), Grid(np.zeros(()), _ONE * step, -top, top))
+            x = self._rounding.on_grid(Form.of(x), node, Grid(np.zeros(()), _ONE * step, -top, top))
         step, counts = x.step.item(), x.node
         if op.centred:
             counts -= Counts.of(counts.sum(keepdims=True), 0, 1 / width).rescaled(np.zeros(()), _ONE)

@@ -14,6 +14,7 @@ from doomformer.ir.graph import Array
 from doomformer.ir.linear import WeightedSum
 from doomformer.lowering.choices import Choices
 from doomformer.nets.converted import Converted
+from doomformer.nets.samples import by_port
 from doomformer.quantize.quantizer import Quantizer
 
 if TYPE_CHECKING:
@@ -69,12 +70,12 @@ class Report:
         )
         return f"Task: {self.task}. On {self.samples:,} samples {agrees}{errors}."
 
-    def failure(self) -> str:
+    def failure(self, tolerance: float) -> str:
         worst = max(self.layers, key=lambda layer: layer.blame)
         return (
             f"even the finest rounding does not keep the promise. {self.summary} The cause is "
             f"{worst.source}, with {worst.blame:.0%} of the error; scale its inputs, drop outliers from the "
-            "calibration data, say task='classify' or 'regress', or raise the tolerance"
+            f"calibration data, say task='classify' or 'regress', or raise the tolerance to {tolerance:.2g}"
         )
 
     def __str__(self) -> str:
@@ -132,10 +133,7 @@ class Origin(NamedTuple):
         rows, _ = net.samples(x, "the input")
         if len(rows) < 2:
             raise InputError("a report needs a batch of samples; give a few hundred")
-        parts = [
-            calibration.graph.evaluate(calibration.by_port(part))["y"] for part in calibration.parts(rows)
-        ]
-        truth, scores = np.concatenate(parts).reshape(len(rows), -1), net.scores(rows)
+        truth, scores = calibration.outputs(rows), net.scores(rows)
         layers = self._layers(net, calibration.parts(rows[:500])[0])
         probabilities = goal.chances and (goal.link.name != "none" or not goal.regresses)
         lines, worst = sum(layer.lines for layer in layers), float(np.abs(scores - truth).max())
@@ -146,7 +144,7 @@ class Origin(NamedTuple):
     def _layers(self, net: Converted, rows: Array) -> list[LayerReport]:
         """A layer runs from one matrix to the next. Its blame is what the output's error grows by with it."""
         graph, forms = self.calibration.graph, self.quantizer.forms
-        inputs = self.calibration.by_port(rows)
+        inputs = by_port(graph, rows)
         exact, counts = (
             _every_value(graph, inputs),
             _every_value(self.quantizer.graph, net.by_port(net.encode(rows, clip=True))),
@@ -154,7 +152,7 @@ class Origin(NamedTuple):
         ours = {
             node: (plain.zero + plain.step * counts[plain.node]).reshape(-1, *node.shape)
             for node, form in forms.items()
-            if (plain := form.plain) and plain.node in counts
+            if (plain := form.plain) and plain.node in counts and not node.integers
         }
         stages = _stages(graph.needed())
         prices, made = Choices(self.quantizer.graph, "auto").cost, list(self.quantizer.graph.needed())

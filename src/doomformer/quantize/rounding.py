@@ -1,6 +1,6 @@
 """From an unrounded sum to counts: the choice of ranges and steps."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,16 +8,17 @@ import numpy as np
 
 from doomformer import ir
 from doomformer.arrays import Floats, compact
-from doomformer.ir import Node, Operator
+from doomformer.ir import Node
 from doomformer.ir.graph import Array
-from doomformer.ir.linear import affine
+from doomformer.ir.linear import WeightedSum, affine
 from doomformer.quantize import activations
 from doomformer.quantize.counts import Counts, Precision, power_of_two
 from doomformer.quantize.forms import Form, Pending
 from doomformer.quantize.needs import Groups
 from doomformer.quantize.statistics import Range, Statistics
-from doomformer.quantize.weights import Matrix
+from doomformer.quantize.weights import Matrix, shared_out
 
+PrecisionOf = Callable[[Node], Precision]
 FAR = 2.0**40
 """Counts that stand for no limit."""
 WIDEST_SITE = 8191
@@ -44,7 +45,10 @@ def widened(seen: Range, groups: Groups, room: float) -> tuple[Floats, Floats]:
 
 def grid_for(lo: Floats, hi: Floats, seen: Range, groups: Groups, precision: Precision) -> Grid:
     """For values that stay within `lo` and `hi`."""
-    top = (1 << max((need.bits for need in groups.needs), default=precision.activations + 1)) - 1
+    top = (
+        precision.top
+        or (1 << max((need.bits for need in groups.needs), default=precision.activations + 1)) - 1
+    )
     aligned = precision.snapped or any(need.aligned for need in groups.needs)
     signed = bool(np.any(lo < 0))
     if precision.levels:
@@ -83,10 +87,10 @@ def _clipped(
 
 
 class Rounding:
-    def __init__(self, statistics: Statistics, precision: Precision, name_sums: bool) -> None:
-        self.statistics, self.precision, self._name_sums = statistics, precision, name_sums
+    def __init__(self, statistics: Statistics, precision_of: PrecisionOf, name_sums: bool) -> None:
+        self.statistics, self._precision_of, self._name_sums = statistics, precision_of, name_sums
         self._sums = 0
-        self._shared: dict[Hashable, Operator] = {}
+        self._shared: dict[Hashable, WeightedSum] = {}
 
     def in_units(self, form: Form, zero: Floats, step: Floats) -> Node:
         """The nearest counts, with no clipping."""
@@ -102,26 +106,27 @@ class Rounding:
             offset=np.broadcast_to(np.rint(offset).astype(np.int64), form.shape),
         )
 
-    def on_grid(self, form: Form, grid: Grid, limits: tuple[float, float] = (-np.inf, np.inf)) -> Counts:
-        """`limits` are where the float model clips."""
+    def on_grid(self, form: Form, node: Node, grid: Grid) -> Counts:
+        """The form is the float node's value, or the argument of a clip."""
+        limits = (node.op.lo, node.op.hi) if isinstance(node.op, ir.Clip) else (-np.inf, np.inf)
         zero, step, lo, hi = grid
         if not (source := form.plain):
             fine = step if form.terms == 1 else step / _FINER
             source = Counts.of(self.in_units(form, zero, fine), zero, fine)
-        node = source.rescaled(zero, step, (lo, hi))
-        if self.precision.guarded:
+        counts = source.rescaled(zero, step, (lo, hi))
+        if self._precision_of(node).guarded:
             ends = [compact(np.rint((end - zero) / step).clip(-FAR, FAR).astype(np.int64)) for end in limits]
-            node = replace(node.op, limits=ends)(*node.args)  # type: ignore[call-arg]
-        return Counts.of(node, zero, step)
+            counts = replace(counts.op, limits=ends)(*counts.args)  # type: ignore[call-arg]
+        return Counts.of(counts, zero, step)
 
     def bent(self, form: Form, node: Node, groups: Groups) -> Counts:
         """A pointwise function of the form, as staircases."""
-        op, precision, seen = node.op, self.precision, self.statistics.range(node)
+        op, precision, seen = node.op, self._precision_of(node), self.statistics.range(node)
         op = op if isinstance(op, ir.Pointwise) else ir.Pointwise(op.evaluate)
         before = self.statistics.range(node.args[0])
         inner, outer = (widened(before, groups, room) for room in (0, precision.room))
         least, most = widened(seen, groups, 0)
-        spare = 4 * precision.room * np.maximum(most - least, inner[1] - inner[0])
+        spare = 4 * precision.room * np.maximum(most - least, np.mean(most - least))
         lo, hi = (
             activations.tame_until(op.evaluate, *ends, least - spare, most + spare)
             for ends in zip(inner, outer, strict=True)
@@ -174,7 +179,7 @@ class Rounding:
             )
 
         stairs = activations.staircase(
-            lambda counts: unclipped(counts).clip(bottom, top), first, last, top - bottom
+            lambda counts: unclipped(counts).clip(bottom, top), first, last, top - bottom, node.layer
         )
         if precision.guarded and op.step is None:
             width = np.maximum(last - first, 1)
@@ -193,7 +198,7 @@ class Rounding:
 
     def named_sum(self, node: Node) -> Node:
         self._sums += 1
-        return ir.Name(f"z{self._sums}", "branch")(node) if self._name_sums else node
+        return ir.Name(f"z{self._sums}", "branch")(node) if self._name_sums and node.span else node
 
     def _counts(self, x: Counts, zero: Floats, step: Floats) -> Node:
         ratio, offset = x.step / step, (x.zero - zero) / step
@@ -219,13 +224,14 @@ class Rounding:
             spread = (seen.hi.max(positions, keepdims=True) - seen.lo.min(positions, keepdims=True)) * np.abs(
                 ratio
             )
-            noise = np.maximum(spread / 2**self.precision.weights, 1e-3)
+            precision = self._precision_of(term.node)
+            noise = np.maximum(spread / 2**precision.weights, 1e-3)
             key = self.statistics.keys[term.node], ratio.tobytes(), offset.tobytes(), term.source.units
             if key not in self._shared:
-                self._shared[key] = term.source.rounded(
-                    ratio, offset, noise, self.statistics.moments(term.node)
-                )
-            node = self.named_sum(self._shared[key](term.source.node_read))
+                moments = self.statistics.moments(term.node)
+                self._shared[key] = term.source.rounded(ratio, offset, noise, moments, precision.wide)
+            whole_op, x = self._shared[key], term.source.node_read
+            node = self.named_sum(shared_out(whole_op, x) if precision.wide else whole_op(x))
         else:
             assert isinstance(op, ir.Table)
             rows = [

@@ -1,5 +1,7 @@
 """What calibration shows of a float graph's values."""
 
+import copy
+import pickle
 from collections import Counter
 from collections.abc import Hashable, Mapping
 
@@ -47,11 +49,19 @@ class Statistics:
         self.keys: dict[Node, Hashable] = {}
         seen: Counter[Hashable] = Counter()
         for node in graph.needed():
-            kind = type(node.op), node.shape, getattr(getattr(node.op, "weights", None), "shape", None)
+            in_a_loop = "@" in node.layer and isinstance(node.op, WeightedSum) and not node.integers
+            kind = type(node.op), node.shape, in_a_loop and hash(pickle.dumps(node.op.parameters()))
             seen[node.layer, kind] += 1
             self.keys[node] = node.layer.partition("@")[0], kind, seen[node.layer, kind]
         self._ranges: dict[Hashable, Range] = {}
         self._moments: dict[Hashable, Moments] = {}
+
+    def carried_over(self, graph: TensorGraph) -> "Statistics":
+        """The same, for a copy of the graph that has other weights."""
+        other = copy.copy(self)
+        other.graph, other.keys = graph, dict(zip(graph.needed(), self.keys.values(), strict=True))
+        other._ranges = {key: copy.copy(own) for key, own in self._ranges.items()}
+        return other
 
     def range(self, node: Node) -> Range:
         return self._ranges[self.keys[node]]

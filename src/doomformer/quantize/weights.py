@@ -8,6 +8,7 @@ from scipy import sparse
 
 from doomformer import ir
 from doomformer.arrays import Floats, compact
+from doomformer.circuit.conveyors import MAX_SPAN, MAX_WEIGHT
 from doomformer.circuit.netlist import MAX_CARRY
 from doomformer.ir import Node
 from doomformer.ir.graph import Array
@@ -17,6 +18,9 @@ from doomformer.quantize.gptq import Moments
 
 _LATTICE = 1024
 """The largest whole weight that a quantised model is looked at for."""
+_HEAVIEST = 0.9 * MAX_CARRY / 4
+"""The most that one conveyor may carry: its weight times the span of its input."""
+_LEAST_SPAN = MAX_CARRY / 4 / MAX_WEIGHT
 
 
 class Matrix:
@@ -81,7 +85,9 @@ class Matrix:
             unit = np.minimum(unit, np.where(exact, np.inf, rest).min(-1, keepdims=True))
         return None
 
-    def rounded(self, ratio: Floats, offset: Floats, noise: Floats, moments: Moments) -> WeightedSum:
+    def rounded(
+        self, ratio: Floats, offset: Floats, noise: Floats, moments: Moments, wide: bool
+    ) -> WeightedSum:
         """ratio · sum + offset, to the nearest count. Rounding the weights adds about `noise` counts."""
         ratio, noise = (self._per_row(own) for own in (ratio, noise))
         steps, live = np.where(self._steps, self._steps, 1), self._spans > 0
@@ -95,7 +101,11 @@ class Matrix:
         span = max(float((np.abs(weights) @ self._spans.mT).max()), 1)
         fitting = np.log2(0.9 * MAX_CARRY / span)
         # One belt holds the sum unless that takes too much from the weights.
-        divisor = 1 << int(max(min(round(wanted), max(fitting, wanted - 1.5), fitting + 6), 0))
+        heaviest = max(float((np.abs(weights) * np.maximum(self._spans, _LEAST_SPAN)).max()), 1)
+        most = min(max(fitting, wanted - 1.5), fitting + 6, np.log2(_HEAVIEST / heaviest))
+        if wide and not self._conv:
+            most = np.log2(min(0.9 * MAX_SPAN / span, 32 * _HEAVIEST / heaviest))
+        divisor = 1 << int(max(min(round(wanted), most), 0))
         weights *= divisor
         whole = moments.rounded(weights, steps, least)
 
@@ -120,3 +130,16 @@ class Matrix:
             weights = sparse.csr_array(weights)
         bias = bias if self._conv or not bias.ndim else bias.ravel()
         return replace(self._op, weights=weights, bias=bias, divisor=divisor)
+
+
+def shared_out(op: WeightedSum, x: Node) -> Node:
+    """The same sum, with copies of each input whose weights are too heavy for one conveyor."""
+    if not isinstance(op, ir.MatMul) or sparse.issparse(op.weights):
+        return op(x)
+    spans = (x.full_bounds.hi - x.full_bounds.lo).reshape(-1, x.shape[-1]).max(0)
+    copies = (
+        np.ceil(np.abs(op.weights).max(0) * np.maximum(spans, _LEAST_SPAN) / _HEAVIEST).clip(1).astype(int)
+    )
+    columns = np.arange(copies.size).repeat(copies)
+    turn = np.arange(columns.size) - columns.searchsorted(columns)
+    return replace(op, weights=(op.weights[:, columns] + turn) // copies[columns])(x[..., columns])

@@ -159,7 +159,7 @@ def joined(function: Callable[..., Array], *operands: Value, step: ArrayLike | N
     return pointwise(whole, origin, np.broadcast_shapes(*varies, *constants), step)
 
 
-def along(op: ir.Operator, x: Node, axes: Sequence[int], *others: Node) -> Node:
+def along(op: Callable[..., Node], x: Node, axes: Sequence[int], *others: Node) -> Node:
     """An operator that acts over the last axis and keeps the shape, over these axes."""
     order = gathered(x.places, axes)
     moved = op(x.take(order), *(own.take(gathered(own.places, axes)) for own in others))

@@ -266,8 +266,11 @@ def scaled(x: Node, gain: Value, bias: Value) -> Value:
 def softmax(x: Node, axes: Axes, log: bool = False) -> Node:
     (rest, mask), axes = _unmasked(x), _reduced(x, axes)[0]
     masks = [spread(tracing_of(x).node(mask), x.shape)] if is_live(mask) or np.any(mask) else []
-    y = along(ir.Softmax(), spread(tracing_of(x).node(rest), x.shape), axes, *masks)
-    return ir.Pointwise(np.log)(y) if log else y
+
+    def shares(*args: Node) -> Node:
+        return ir.Pointwise(np.log)(ir.Softmax()(*args)) if log else ir.Softmax()(*args)
+
+    return along(shares, spread(tracing_of(x).node(rest), x.shape), axes, *masks)
 
 
 def _unmasked(x: Node) -> tuple[Value, Value]:

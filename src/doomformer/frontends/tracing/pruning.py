@@ -86,9 +86,11 @@ def _kept(node: Node, used: Bools) -> Kept:
             whole = len(varies)
         case _:
             whole = used.ndim
+    along = [np.moveaxis(used, axis, 0).reshape(length, -1).any(1) for axis, length in enumerate(used.shape)]
+    # A few unused positions cost less than a further rounding does.
     return [
-        np.flatnonzero(np.moveaxis(used, axis, 0).reshape(length, -1).any(1) | (axis >= used.ndim - whole))
-        for axis, length in enumerate(used.shape)
+        np.flatnonzero(own | (axis >= used.ndim - whole) | (own.mean() > 0.5))
+        for axis, own in enumerate(along)
     ]
 
 
