@@ -2,10 +2,5 @@
 
 import sys
 
-from doomformer.errors import DoomformerError
-from doomformer.extras import require_posix
-
-try:  # a demo imports the runtime before its command can refuse
-    require_posix()
-except DoomformerError as error:
-    sys.exit(f"error: {error}")
+if sys.platform == "win32":  # a demo imports the runtime before its command can refuse
+    sys.exit("error: Doomformer runs on Linux and macOS, so on Windows install it inside WSL")

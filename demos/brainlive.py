@@ -13,8 +13,7 @@ from demos.brainlevel.lives import Show, aimbot_score, enlist, fight
 from demos.brainlevel.options import Lives, PlotFile, Seed, Watch, numbers
 from demos.brainlevel.plot import plot_kills
 from demos.brainlevel.wall import Wall
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json, print_table
+from doomformer.cli import AsJson, FilmFile, Opt, main, print_json, print_table
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 LONGEST = 3500
@@ -59,7 +58,7 @@ def sweep(
         raise df.InputError(f"--delays is {delays}; give tics from 1 to {LONGEST:,}")
     scores = []
     for wait in waits:
-        show = Show(watch, film if wait == waits[len(waits) // 2] else None, f"{plural(wait, 'tic')} late")
+        show = Show(watch, film if wait == waits[len(waits) // 2] else None, f"Delay in tics: {wait}")
         with enlist(net, Arena(seed), extras=Wall(), delay=wait - 1, watch=watch, opt=opt) as agent:
             scores.append(fight(agent, lives, show=show))
     teacher = aimbot_score(Arena(seed), lives)

@@ -16,9 +16,7 @@ from demos.brainlevel.arena import CENTRE, MARINE, NORTH_WALL, Arena
 from demos.brainlevel.lives import Score, Show, enlist, fight
 from demos.brainlevel.options import Seed, Wad, Watch
 from doomformer import acs
-from doomformer.arrays import Ints
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
+from doomformer.cli import AsJson, FilmFile, Opt, main, print_json, print_table
 
 app = typer.Typer(add_completion=False)
 RANDOM_SCENES = 500
@@ -44,7 +42,7 @@ class Result:
     exact: int
 
 
-def choices(net: df.Transformer, lesion: Sequence[int], scene: Ints) -> Iterator[int]:
+def choices(net: df.Transformer, lesion: Sequence[int], scene: np.ndarray) -> Iterator[int]:
     """The reference's actions for a sequence of tokens, with these units off."""
     patched = gated(net)
     step, rows = (
@@ -59,7 +57,7 @@ def gated(net: df.Transformer) -> df.Patched:
     return df.Patched.able_to(net, wall.SITE)
 
 
-def steady_scenes(net: df.Transformer) -> list[Ints]:
+def steady_scenes(net: df.Transformer) -> list[np.ndarray]:
     return [np.full(net.context, token) for token in marine.POSSIBLE_TOKENS]
 
 
@@ -89,7 +87,7 @@ def scan(net: df.Transformer, seed: int) -> list[Size]:
 def gentlest(net: df.Transformer, lesions: list[list[int]]) -> list[int]:
     """The one that changes the fewest choices."""
 
-    def in_steady_scenes(lesion: Sequence[int]) -> Ints:
+    def in_steady_scenes(lesion: Sequence[int]) -> np.ndarray:
         return np.array([list(choices(net, lesion, scene)) for scene in steady_scenes(net)])
 
     intact = in_steady_scenes([])

@@ -9,8 +9,7 @@ from demos.brainlevel import wall
 from demos.brainlevel.arena import Arena
 from demos.brainlevel.lives import Show, aimbot_score, enlist, fight
 from demos.brainlevel.options import Lives, Seed, Wad, Watch, numbers
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
+from doomformer.cli import AsJson, FilmFile, Opt, main, print_json, print_table
 
 app = typer.Typer(add_completion=False)
 FROZEN_DECISIONS = 700

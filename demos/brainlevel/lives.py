@@ -9,7 +9,7 @@ from typing import Any
 import doomformer as df
 from demos.brainlevel import marine
 from demos.brainlevel.arena import Arena
-from doomformer.cli.common import progress
+from doomformer.cli import progress
 
 
 @dataclass

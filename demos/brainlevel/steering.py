@@ -9,7 +9,6 @@ from demos.brainlevel import marine
 from demos.brainlevel.arena import Arena
 from demos.brainlevel.lives import Show, enlist, fight
 from demos.brainlevel.wall import Wall
-from doomformer.arrays import Floats, Ints
 
 LEFTS, RIGHTS = [marine.LEFT, marine.HARD_LEFT], [marine.RIGHT, marine.HARD_RIGHT]
 
@@ -22,7 +21,7 @@ class Life:
     """The share of his turns that go left."""
 
 
-def scenes(count: int, context: int, seed: int) -> tuple[list[Ints], list[bool]]:
+def scenes(count: int, context: int, seed: int) -> tuple[list[np.ndarray], list[bool]]:
     """Random tokens, of which the last has a demon to one side, and whether that is the left."""
     rng, tokens = np.random.default_rng(seed), np.array(marine.POSSIBLE_TOKENS)
     bearings = tokens // marine.DISTANCE.levels
@@ -33,7 +32,7 @@ def scenes(count: int, context: int, seed: int) -> tuple[list[Ints], list[bool]]
 
 
 def pushed_life(
-    net: df.Net, site: str, push: float, offsets: Floats, seed: int, opt: int, show: Show
+    net: df.Net, site: str, push: float, offsets: np.ndarray, seed: int, opt: int, show: Show
 ) -> Life:
     """The level sets the site's gates, which then add these offsets in every tic."""
 

@@ -7,8 +7,7 @@ import typer
 import doomformer as df
 from demos.flyloop import fly, level
 from demos.flyloop.flight import Flight, observe
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, progress
+from doomformer.cli import AsJson, FilmFile, Opt, main, print_json, print_table, progress
 
 app = typer.Typer(add_completion=False)
 ROUND = len(level.SCENES) * level.SCENE_TICS

@@ -56,7 +56,7 @@ def observe(fly: Fly, brain: df.Brain, tics: Iterable[Mapping[str, NDArray[np.in
         for values in tics:
             spikes.append(values["spikes"].astype(bool))
             inputs.append(brain.inputs)
-            poses.append(brain.session.log.rpartition(b"marine ")[2].split()[:4])
+            poses.append(brain.log.rpartition(b"marine ")[2].split()[:4])
         seconds, exact, writes = time.perf_counter() - start, brain.info.passes - earlier, spectator.writes
     fired, track = np.array(spikes), np.array(poses, int)
     scenes = [

@@ -9,8 +9,7 @@ from demos.brainlevel.options import Wad, Watch
 from demos.walker.dungeon import generate
 from demos.walker.explorer import policy
 from demos.walker.level import Level
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, progress
+from doomformer.cli import AsJson, FilmFile, Opt, main, print_json, print_table, progress
 
 app = typer.Typer(add_completion=False)
 PATIENCE = 35 * 180

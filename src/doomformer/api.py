@@ -5,6 +5,7 @@ from doomformer.circuit import Circuit, Signal, ops
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
 from doomformer.film.footage import Film
+from doomformer.film.reel import open_reel
 from doomformer.nets.backprop import Backprop
 from doomformer.nets.converted import Converted
 from doomformer.nets.custom import CircuitNet
@@ -35,6 +36,7 @@ from doomformer.verify.coverage import coverage
 from doomformer.verify.extraction import extract
 from doomformer.verify.lint import lint
 from doomformer.wad import acs
+from doomformer.wad.surfaces import Edge
 from doomformer.world import actuators as act
 from doomformer.world import sensors as sense
 from doomformer.world.actions import Bars, Door, Lift, Light, Run, Shove, Show
@@ -56,6 +58,7 @@ __all__ = [
     "Dense",
     "DoomformerError",
     "Door",
+    "Edge",
     "EngineError",
     "Ensemble",
     "Film",
@@ -98,6 +101,7 @@ __all__ = [
     "intervene",
     "lint",
     "load",
+    "open_reel",
     "ops",
     "plan",
     "qat",

@@ -1,7 +1,7 @@
 """The `doomformer` command: argument parsing and printing only.
 
 Each module with a `commands` is one group. They import the library inside their functions, so
-that --help is quick.
+that --help is quick. The names in `__all__` are public, for programs with a command line of their own.
 """
 
 import json
@@ -15,9 +15,13 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
+from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, progress
 from doomformer.cli.output import guarded_stdout
 from doomformer.errors import DoomformerError, Mismatch, MismatchError
-from doomformer.extras import require_posix
+from doomformer.extras import require, require_posix
+from doomformer.files import atomic
+
+__all__ = ["AsJson", "FilmFile", "Opt", "atomic", "main", "print_json", "print_table", "progress", "require"]
 
 PANELS = ["Getting started", "Exhibits", "Levels to walk in", "Your own net", "Proof", "Measuring"]
 

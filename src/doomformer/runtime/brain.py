@@ -44,6 +44,11 @@ class Brain(Recompiling):
         with self._turn:
             self._run(np.atleast_2d(self._rows(x, None)), 0, take)
 
+    @property
+    def log(self) -> bytes:
+        """What the level's scripts logged in the last tic."""
+        return self.session.log
+
     def press(self, *keys: str, turn: float = 0, look: float = 0) -> None:
         """Hold the marine's keys, as `Game.press` does, in the tics that follow."""
         self.session.game.press(*keys, turn=turn, look=look)

@@ -14,7 +14,7 @@ from doomformer.backend.site import NORTH_LIMIT, Box, Edges, Point, Site, polygo
 from doomformer.circuit import Netlist
 from doomformer.errors import InputError, RangeError
 from doomformer.wad import acs
-from doomformer.wad.plan import Polygon, Sector, rectangle
+from doomformer.wad.plan import Edge, Polygon, Sector, rectangle
 from doomformer.wad.specials import Special
 from doomformer.wad.udmf import Scalar
 from doomformer.world import art, fixtures, scenery
@@ -93,6 +93,14 @@ class World:
         self.site.paint(corners, sector, edges)
         if max(y for _, y in corners) > NORTH_LIMIT:
             raise InputError(f"{shape} reaches into the arena; a world stays south of y = {NORTH_LIMIT}")
+
+    def plate(self, label: str, width: int, height: int) -> Edge:
+        """A labelled amber plate of this size, as an edge for `paint`."""
+        picture, pen = art.plate(width, height, art.AMBER)
+        art.write(
+            pen, label, (10, picture.height * 0.35, picture.width - 10, picture.height * 0.6), art.BLACK
+        )
+        return fixtures.picture_edge(self.site.pictures.add(picture))
 
     def door(
         self,

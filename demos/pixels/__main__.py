@@ -1,0 +1,107 @@
+import time
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import typer
+
+import doomformer as df
+from demos.brainlevel.options import Watch
+from demos.pixels.game import FIRST_TRAINING_SEED, TICS, DefendTheCenter
+from doomformer.cli import AsJson, FilmFile, main, print_json, print_table, progress, require
+
+app = typer.Typer(add_completion=False)
+MOST_EPISODES = 1000
+
+
+@dataclass
+class Result:
+    seeds: list[int] = field(default_factory=list)
+    kills: list[int] = field(default_factory=list)
+    float_kills: list[int] = field(default_factory=list)
+    random_kills: list[int] = field(default_factory=list)
+    decisions: int = 0
+    exact: int = 0
+    seconds: float = 0
+    """By the clock, for the dolls' episodes: both games, the checks, and any film or window."""
+    dolls: int = 0
+    lines: int = 0
+    conveyors: int = 0
+
+
+@app.command()
+def pixels(
+    episodes: Annotated[
+        int, typer.Option(min=1, max=MOST_EPISODES, metavar="N", help="On N seeds in a row.")
+    ] = 1,
+    seed: Annotated[
+        int, typer.Option(min=0, max=FIRST_TRAINING_SEED - MOST_EPISODES, help="Of the first episode.")
+    ] = 0,
+    decisions: Annotated[
+        int | None, typer.Option(min=1, max=10_000, metavar="N", help="End each episode after so many.")
+    ] = None,
+    watch: Watch = False,
+    film: FilmFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Dolls play defend_the_center from its screen. A film is of the first episode."""
+    require("torch", "torch")
+    result = play(range(seed, seed + episodes), decisions, watch, film)
+    print_json(result) if as_json else _print(result)
+
+
+def play(seeds: range, decisions: int | None, watch: bool, film: Path | None) -> Result:
+    """Closing the window ends the run, and the episode under way counts as far as it went."""
+    from demos.pixels import cinema, players, show  # they need torch
+
+    result = Result()
+    with ExitStack() as stack:
+        window = [stack.enter_context(show.window())] if watch else []
+        reel = [stack.enter_context(df.open_reel(film, show.SIZE))] if film else []
+        scene = stack.enter_context(closing(show.Show())) if watch or film else None
+        scenery = {"world": cinema.build, "setup": scene.setup} if scene else {}
+        brain = stack.enter_context(df.compile(players.converted(), mode="map", **scenery))
+        game, dolls = stack.enter_context(DefendTheCenter()), players.Dolls(brain)
+        brain.start()
+        start = time.perf_counter()
+        with suppress(show.WindowClosed):
+            for seed in progress(seeds, len(seeds), "Playing"):
+                screens = window + reel * (seed == seeds[0])
+                if screens:
+                    scene.begin(seed)
+                result.seeds.append(seed)
+                result.kills.append(0)
+                for turn in islice(players.episode(game, dolls, seed), decisions):
+                    result.kills[-1], result.decisions = turn.kills, result.decisions + 1
+                    for picture in scene.pictures(brain, turn) if screens else ():
+                        for screen in screens:
+                            screen(picture, show.TIC)
+        result.seconds, result.exact = time.perf_counter() - start, dolls.exact
+        result.dolls, result.lines, result.conveyors = (
+            brain.info.dolls,
+            brain.info.lines,
+            brain.info.conveyors,
+        )
+        floats = players.in_floats()
+        for seed in result.seeds:
+            for kills, player in (result.float_kills, floats), (result.random_kills, players.at_random(seed)):
+                *_, last = islice(players.episode(game, player, seed), decisions)
+                kills.append(last.kills)
+    return result
+
+
+def _print(result: Result) -> None:
+    columns = result.kills, result.float_kills, result.random_kills
+    rows = list(zip(result.seeds, *columns, strict=True))
+    means = [("mean", *(f"{fmean(kills):.1f}" for kills in columns))] * (len(rows) > 1)
+    print_table(["seed", "kills by dolls", "by floats", "at random"], rows + means)
+    took, allowed = 1000 * result.seconds / result.decisions, 1000 * TICS / 35
+    print(f"\n{result.exact:,} of {result.decisions:,} decisions exact, by {result.dolls:,} dolls")
+    print(f"A decision took {took:.0f} ms, and real time allows {allowed:.0f}")
+
+
+if __name__ == "__main__":
+    main(app, "python -m demos.pixels")
