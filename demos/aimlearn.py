@@ -13,8 +13,7 @@ from demos.brainlevel.lives import Show, aimbot_score, enlist, fight
 from demos.brainlevel.options import Lives, PlotFile, Seed, Wad, Watch
 from demos.brainlevel.plot import plot_kills
 from doomformer import acs
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
+from doomformer.cli import AsJson, FilmFile, Opt, main, print_json, print_table
 
 app = typer.Typer(add_completion=False)
 NO_LABEL = -1

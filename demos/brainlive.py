@@ -13,8 +13,7 @@ from demos.brainlevel.lives import Show, aimbot_score, enlist, fight
 from demos.brainlevel.options import Lives, PlotFile, Seed, Watch, numbers
 from demos.brainlevel.plot import plot_kills
 from demos.brainlevel.wall import Wall
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json, print_table
+from doomformer.cli import AsJson, FilmFile, Opt, main, plural, print_json, print_table
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 LONGEST = 3500

@@ -10,10 +10,7 @@ import typer
 import doomformer as df
 from demos.induction_task import LENGTH, draw
 from doomformer import interpret
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, Opt, print_json, print_table, ticker
-from doomformer.exhibits.verdict import all_exact
-from doomformer.interpret.heat_map import check_picture
+from doomformer.cli import AsJson, Opt, all_exact, main, print_json, print_table, ticker
 
 ROLES = ["·", "·", "A→C", "B", "·", "C→A", "D", "·", "·", "A"]
 FIRST, SECOND = 2, 5
@@ -43,7 +40,7 @@ def circuit(
     as_json: AsJson = False,
 ) -> None:
     if heat_map:
-        check_picture(heat_map)
+        interpret.check_picture(heat_map)
     net, pairs, start = df.Transformer.load("induction"), contrasts(contexts, seed), time.monotonic()
     places = interpret.components(net, *SITES, heads=True, positions=range(LENGTH))
     heads = interpret.components(net, "L*.z", heads=True)

@@ -8,9 +8,7 @@ import typer
 
 import doomformer as df
 from demos.induction_task import draw, ngram_accuracy, spell
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, Opt, plural, print_json, print_table, progress
-from doomformer.exhibits.verdict import all_exact
+from doomformer.cli import AsJson, Opt, all_exact, main, plural, print_json, print_table, progress
 
 SHOWN = 5
 TABLE_EXAMPLES = 50_000

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from doomformer.arrays import Ints
+from doomformer import Ints
 
 TOKENS = 16
 LENGTH = 10

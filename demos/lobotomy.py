@@ -15,10 +15,8 @@ from demos.brainlevel import marine, wall
 from demos.brainlevel.arena import CENTRE, MARINE, NORTH_WALL, Arena
 from demos.brainlevel.lives import Score, Show, enlist, fight
 from demos.brainlevel.options import Seed, Wad, Watch
-from doomformer import acs
-from doomformer.arrays import Ints
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
+from doomformer import Ints, acs
+from doomformer.cli import AsJson, FilmFile, Opt, main, print_json, print_table
 
 app = typer.Typer(add_completion=False)
 RANDOM_SCENES = 500

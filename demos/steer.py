@@ -12,11 +12,8 @@ import doomformer as df
 from demos.brainlevel import steering
 from demos.brainlevel.lives import Show
 from demos.brainlevel.options import Watch
-from doomformer import interpret
-from doomformer.arrays import Ints
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table, ticker
-from doomformer.exhibits.verdict import all_exact
+from doomformer import Ints, interpret
+from doomformer.cli import AsJson, FilmFile, Opt, all_exact, main, print_json, print_table, ticker
 
 PROBED = 200
 app = typer.Typer(add_completion=False)

@@ -9,8 +9,7 @@ from demos.brainlevel import wall
 from demos.brainlevel.arena import Arena
 from demos.brainlevel.lives import Show, aimbot_score, enlist, fight
 from demos.brainlevel.options import Lives, Seed, Wad, Watch, numbers
-from doomformer.cli import main
-from doomformer.cli.common import AsJson, FilmFile, Opt, print_json, print_table
+from doomformer.cli import AsJson, FilmFile, FilmSize, Opt, main, print_json, print_table
 
 app = typer.Typer(add_completion=False)
 FROZEN_DECISIONS = 700
@@ -57,6 +56,7 @@ def brainlevel(
     output: Wad = None,
     watch: Watch = False,
     film: FilmFile = None,
+    size: FilmSize = "640x360",
     opt: Opt = 3,
     as_json: AsJson = False,
 ) -> None:
@@ -69,7 +69,7 @@ def brainlevel(
     with enlist(policy, Arena(seed, live), extras=neurons, watch=watch, opt=opt) as agent:
         if output:
             agent.save(output)
-        show = Show(watch, film, "His brain is the level")
+        show = Show(watch, film, "His brain is the level", size)
         score = fight(
             agent, lives, tics, show, lambda tic: whole.append(not (lesion and wall.units_off(tic)))
         )

@@ -9,7 +9,7 @@ from typing import Any
 import doomformer as df
 from demos.brainlevel import marine
 from demos.brainlevel.arena import Arena
-from doomformer.cli.common import progress
+from doomformer.cli import progress
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Show:
     watch: bool = False
     film: Path | None = None
     title: str = ""
+    size: tuple[int, int] = 640, 360
 
 
 def enlist(
@@ -83,7 +84,7 @@ def fight(
 ) -> Score:
     """Until so many lives are over, or so many tics. `each` sees every decision."""
     show = show or Show()
-    with df.Film(agent.brain, show.film) as film:
+    with df.Film(agent.brain, show.film, size=show.size) as film:
         film.caption = show.title
         agent.brain.start()
         decisions = agent.play(tics) if show.watch else agent.run(tics)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import doomformer as df
-from doomformer.extras import require
+from doomformer.cli import require
 
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Where demons appear, and the game's dice.")]
 Watch = Annotated[bool, typer.Option("--watch", help="Open a window, at 35 tics a second.")]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from doomformer.files import atomic
+from doomformer.cli import atomic
 
 
 def plot_kills(

@@ -9,7 +9,7 @@ from demos.brainlevel import marine
 from demos.brainlevel.arena import Arena
 from demos.brainlevel.lives import Show, enlist, fight
 from demos.brainlevel.wall import Wall
-from doomformer.arrays import Floats, Ints
+from doomformer import Floats, Ints
 
 LEFTS, RIGHTS = [marine.LEFT, marine.HARD_LEFT], [marine.RIGHT, marine.HARD_RIGHT]
 

@@ -6,19 +6,16 @@ A unit goes off when a script sets the input of its gate doll. The shutter only 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from PIL.Image import Image
-
 import doomformer as df
 from demos.brainlevel.arena import CENTRE, NORTH_WALL
-from doomformer import acs
-from doomformer.wad.plan import NORTH, SOUTH, Edge
-from doomformer.world import art
-from doomformer.world.fixtures import picture_edge
+from doomformer import Edge, acs
 
 SITE = "L0.h"
 GATES = f"{SITE}.controls"
 PITCH, _WIDTH, _SILL, _LINTEL = 32, 28, 8, 88
 _SHUTTER_SPEED = 32
+NORTH, SOUTH = 1, 3
+"""Among the edges of a box."""
 
 TRIGGERS = {
     "near": df.sense.Sensor("near", lambda around: around.target(seen=False).distance < 160),
@@ -102,17 +99,8 @@ def _niche(world: df.World, unit: int, x: int, hit: acs.Script | None) -> None:
         )
     layer(0, 2, None, {SOUTH: mouth}, "SHAWN2")
     shutter = layer(2, 4, f"shutter {unit}", {}, "DOORRED")
-    face = world.site.pictures.add(_face(unit))
-    layer(4, 8, name, {NORTH: picture_edge(face)}, "SHAWN2")
+    layer(4, 8, name, {NORTH: world.panel(str(unit), _WIDTH, _LINTEL - _SILL)}, "SHAWN2")
     world.on((SITE, unit), df.Light(name, dark=128, span=(0, 6)))
     if GATES in world.netlist.inputs:
         close = df.Run(on=lambda script: script.special(acs.Special.DOOR_CLOSE, shutter, _SHUTTER_SPEED))
         world.on((GATES, unit), close)
-
-
-def _face(unit: int) -> Image:
-    picture, pen = art.plate(_WIDTH, _LINTEL - _SILL, art.AMBER)
-    art.write(
-        pen, str(unit), (10, picture.height * 0.35, picture.width - 10, picture.height * 0.6), art.BLACK
-    )
-    return picture

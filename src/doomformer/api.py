@@ -1,10 +1,12 @@
 """The public names. `import doomformer as df` gives each of them as `df.name`."""
 
 from doomformer import interpret
+from doomformer.arrays import Floats, Ints
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
 from doomformer.film.footage import Film
+from doomformer.film.montage import Montage
 from doomformer.nets.backprop import Backprop
 from doomformer.nets.converted import Converted
 from doomformer.nets.custom import CircuitNet
@@ -35,6 +37,7 @@ from doomformer.verify.coverage import coverage
 from doomformer.verify.extraction import extract
 from doomformer.verify.lint import lint
 from doomformer.wad import acs
+from doomformer.wad.plan import Edge
 from doomformer.world import actuators as act
 from doomformer.world import sensors as sense
 from doomformer.world.actions import Bars, Door, Lift, Light, Run, Shove, Show
@@ -56,16 +59,20 @@ __all__ = [
     "Dense",
     "DoomformerError",
     "Door",
+    "Edge",
     "EngineError",
     "Ensemble",
     "Film",
+    "Floats",
     "GameOver",
     "Graph",
     "InputError",
+    "Ints",
     "Lift",
     "Light",
     "MaxPool",
     "MismatchError",
+    "Montage",
     "Net",
     "Patched",
     "Perceptron",

@@ -10,6 +10,7 @@ from doomformer.compiler.level import build_level
 from doomformer.exhibits.hello import INPUTS, hello_net
 from doomformer.film import captions, dolls, stage
 from doomformer.film.reel import open_reel
+from doomformer.world.art import AMBER
 
 
 def wire():
@@ -73,6 +74,17 @@ def test_a_film_follows_the_marine_through_a_reset_and_only_reads(tmp_path):
     assert len({picture.tobytes() for picture, _ in shown[4:]}) == len(shown[4:]) == 5
     assert sum(time for _, time in shown) == pytest.approx(8 * 2000 / 35 + 1500, abs=10)
     assert [not picture[-2].any() for picture, _ in shown] == [False] * 8 + [True]
+
+
+def test_the_inset_shows_a_doll_move_and_a_film_takes_a_size(tmp_path):
+    with df.compile(wire()) as brain, df.Film(brain, tmp_path / "a.gif", speed=0.2, size=(800, 450)):
+        brain([[1], [6]])
+    first, second = (picture for picture, _ in frames(tmp_path / "a.gif"))
+    assert first.shape == (450, 800, 3)
+    low, high = (np.nonzero((picture[11:123, 589:789] == AMBER).all(2))[1] for picture in (first, second))
+    assert low.size == high.size > 0 and high.mean() - low.mean() > 30
+    with pytest.raises(df.InputError, match="choose from 320x180"):
+        df.Film(brain, None, size=(100, 100))
 
 
 def test_an_mp4_lasts_as_long_as_its_tics(tmp_path):

@@ -1,7 +1,7 @@
 """The `doomformer` command: argument parsing and printing only.
 
 Each module with a `commands` is one group. They import the library inside their functions, so
-that --help is quick.
+that --help is quick. The names in `__all__` are public, for commands of one's own such as the demos.
 """
 
 import json
@@ -15,9 +15,38 @@ import typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
+from doomformer.cli.common import (
+    AsJson,
+    FilmFile,
+    FilmSize,
+    Opt,
+    plural,
+    print_json,
+    print_table,
+    progress,
+    ticker,
+)
 from doomformer.cli.output import guarded_stdout
 from doomformer.errors import DoomformerError, Mismatch, MismatchError
-from doomformer.extras import require_posix
+from doomformer.exhibits.verdict import all_exact
+from doomformer.extras import require, require_posix
+from doomformer.files import atomic
+
+__all__ = [
+    "AsJson",
+    "FilmFile",
+    "FilmSize",
+    "Opt",
+    "all_exact",
+    "atomic",
+    "main",
+    "plural",
+    "print_json",
+    "print_table",
+    "progress",
+    "require",
+    "ticker",
+]
 
 PANELS = ["Getting started", "Exhibits", "Levels to walk in", "Your own net", "Proof", "Measuring"]
 

@@ -50,6 +50,15 @@ FilmFile = Annotated[
 ]
 
 
+def _film_size(text: str) -> tuple[int, int]:
+    from doomformer.film.reel import check_size
+
+    return check_size(text)
+
+
+FilmSize = Annotated[Any, typer.Option("--size", parser=_film_size, metavar="WxH", help="Of the film.")]
+
+
 def print_json(result: Any) -> None:
     """A dict or a dataclass, with any arrays and paths in it."""
     print(json.dumps(result, default=_plain))

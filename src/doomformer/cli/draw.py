@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json
+from doomformer.cli.common import AsJson, FilmFile, FilmSize, Opt, plural, print_json
 from doomformer.cli.play import PANEL
 from doomformer.errors import InputError
 
@@ -32,6 +32,7 @@ def draw(
         Path | None, typer.Option("--output", "-o", metavar="MAP.wad", help="Only write the level.")
     ] = None,
     film: FilmFile = None,
+    size: FilmSize = "640x360",
     opt: Opt = 3,
     as_json: AsJson = False,
 ) -> None:
@@ -55,13 +56,13 @@ def draw(
         return print(f"Wrote {output}: {brain.info.dolls:,} dolls and {brain.info.lines:,} lines.")
 
     if digit is None:
-        visit = visits.play(opt, film, (lambda _: None) if as_json else _show)
+        visit = visits.play(opt, film, size, (lambda _: None) if as_json else _show)
         if as_json:
             return print_json(visit)
         return print(f"{plural(visit.tics, 'tic')} at {visit.tics_per_second:.1f} a second, all exact.")
 
     with open_studio(opt) as brain:
-        result = visits.walk(brain, strokes_of(digit, variant), film)
+        result = visits.walk(brain, strokes_of(digit, variant), film, size)
     if as_json:
         return print_json(result)
     _show(result)

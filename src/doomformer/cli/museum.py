@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json, print_table
+from doomformer.cli.common import AsJson, FilmFile, FilmSize, Opt, plural, print_json, print_table
 from doomformer.cli.play import PANEL, Port
 from doomformer.errors import InputError
 
@@ -42,7 +42,12 @@ def build(
 
 @museum.command()
 def verify(
-    port: Port = None, film: FilmFile = None, names: Names = True, opt: Opt = 3, as_json: AsJson = False
+    port: Port = None,
+    film: FilmFile = None,
+    size: FilmSize = "640x360",
+    names: Names = True,
+    opt: Opt = 3,
+    as_json: AsJson = False,
 ) -> None:
     """Play the museum by key presses and check every value. With --port, run its self-test there."""
     from doomformer.exhibits.museum import visit
@@ -53,7 +58,7 @@ def verify(
         verdict = visit.in_port(port, opt, names)
     else:
         with visit.museum(opt, names) as brain:
-            verdict = visit.tour(brain, film)
+            verdict = visit.tour(brain, film, size)
     if as_json:
         return print_json(verdict)
     print_table(

@@ -25,7 +25,6 @@ def play(
 ) -> None:
     """Open a map in a window and walk around in it."""
     from doomformer.engine import window
-    from doomformer.engine.game import Game
     from doomformer.engine.ports import play_in_port
     from doomformer.wad.container import check_map
 
@@ -34,8 +33,7 @@ def play(
     if port:
         play_in_port(port, wad)
     else:
-        with Game(wad, window.window) as game:
-            typer.echo(f"{window.CONTROLS}. Click the window to give it the mouse.", err=True)
-            tics = sum(1 for _ in window.play(game, lambda: game.advance(draw=True)))
+        advice = f"{window.CONTROLS}. Click the window to give it the mouse."
+        tics = window.play_map(wad, lambda: typer.echo(advice, err=True))
     if as_json:
         print_json({"wad": wad, "tics": tics})

@@ -143,6 +143,12 @@ class Game:
             self._start_log()
         return logged
 
+    def restart(self) -> None:
+        """Load the level again, as it was at first."""
+        self.count_write()
+        self._await(self.doom.new_episode)
+        self.tic = self.doom.get_episode_time()
+
     def _hand_over(self, orders: bytes) -> None:
         """A file holds any number of commands. The engine's own queue would block on a dead engine."""
         try:

@@ -88,7 +88,11 @@ def film(request: Request, written: Written, path: Path) -> None:
     rows = net.inputs(net.encode("").tolist() + request.vocabulary.encode(name)[: net.context - 1])
 
     def caption(moment: Moment) -> str:
-        return f"A transformer writes a name\n{request.vocabulary.decode(rows[: moment.index + 1, 0])}"
+        # The dolls answer each token with the next.
+        shown = (
+            name if moment.index + 1 == len(rows) else request.vocabulary.decode(rows[: moment.index + 2, 0])
+        )
+        return f"A transformer writes a name\n{shown}"
 
     record(net, rows, path, caption=caption)
 

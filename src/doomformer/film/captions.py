@@ -49,11 +49,23 @@ def spot(picture: Image.Image, at: Pixel, radius: float) -> None:
     ImageDraw.Draw(picture).circle(at, radius, AMBER, BLACK)
 
 
-def inset(picture: Image.Image, small: Image.Image) -> None:
-    """A second picture in the top left corner."""
+def inset(picture: Image.Image, small: Image.Image, right: bool = False) -> None:
+    """A second picture in a top corner, a quarter as high."""
     height, margin = picture.height // 4, picture.height // 40
     small = small.resize((height * small.width // small.height, height), Image.Resampling.NEAREST)
+    left = picture.width - margin - small.width if right else margin
     ImageDraw.Draw(picture).rectangle(
-        (margin - 2, margin - 2, margin + small.width + 1, margin + height + 1), STEEL
+        (left - 2, margin - 2, left + small.width + 1, margin + height + 1), STEEL
     )
-    picture.paste(small, (margin, margin))
+    picture.paste(small, (left, margin))
+
+
+def card(size: tuple[int, int], title: str, text: str) -> Image.Image:
+    """A frame of words alone."""
+    picture, (width, height), text = Image.new("RGB", size, BLACK), size, drawable(text)
+    pen, font = ImageDraw.Draw(picture), fonts(text, height / 12)[0]
+    write(pen, drawable(title), (0.05 * width, 0.24 * height, 0.95 * width, 0.42 * height), AMBER)
+    for place, line in enumerate(font.wrap(text, 0.8 * width)):
+        y = 0.5 * height + 1.3 * font.height * place
+        write(pen, line, (0, y, width, y + font.height / 1.14), WHITE)
+    return picture

@@ -22,6 +22,8 @@ from doomformer.wad.container import read_wad
 
 Reel = Callable[[Image.Image, float], None]
 """Takes a frame, and the seconds for which it shows."""
+SIZES = (320, 180), (640, 360), (800, 450), (1024, 576), (1280, 720), (1600, 900), (1920, 1080)
+"""The wide screens that the engine can draw."""
 _UNCHANGED = 255
 """The colour index that lets the frame before show through."""
 _SHORTEST = 5
@@ -37,6 +39,15 @@ def check_film(path: PathLike) -> None:
     if suffix == ".mp4":
         require("imageio_ffmpeg", "film")
     check_output(path)
+
+
+def check_size(size: object) -> Size:
+    """A width and a height, or text such as "1280x720"."""
+    for width, height in SIZES:
+        if size in ((width, height), [width, height], f"{width}x{height}"):
+            return width, height
+    choices = ", ".join(f"{width}x{height}" for width, height in SIZES)
+    raise InputError(f"a film's size is {size!r}; choose from {choices}")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Experiments on a net while DOOM runs it. `df.interpret` is this package."""
 
 from doomformer.interpret.effects import Effect, Lesion, lesion_statistics
+from doomformer.interpret.heat_map import check_picture
 from doomformer.interpret.lab import Lab
 from doomformer.interpret.patching import Contrast, Patch, PatchTable, components, sweep
 from doomformer.interpret.planted import planted_contrasts, planted_model
@@ -17,6 +18,7 @@ __all__ = [
     "PatchTable",
     "Probe",
     "Steering",
+    "check_picture",
     "components",
     "find_circuit",
     "fit_probe",

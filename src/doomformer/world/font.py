@@ -56,6 +56,8 @@ def fonts(text: str, height: float) -> list[Font]:
         )
     faces = [face for face in _HEIGHTS if letters <= _glyphs(face).keys()]
     sizes = [Font(face, scale) for face in faces for scale in range(1, int(height) // _HEIGHTS[face] + 1)]
+    # The narrow face's M and W look like an H, so it only fills the gaps between the smallest sizes.
+    sizes = [font for font in sizes if font.face == _FULLEST or font.scale <= 2]
     return sorted(sizes, key=lambda font: -font.height) or [Font(faces[-1], 1)]
 
 

@@ -14,7 +14,7 @@ from doomformer.backend.site import NORTH_LIMIT, Box, Edges, Point, Site, polygo
 from doomformer.circuit import Netlist
 from doomformer.errors import InputError, RangeError
 from doomformer.wad import acs
-from doomformer.wad.plan import Polygon, Sector, rectangle
+from doomformer.wad.plan import Edge, Polygon, Sector, rectangle
 from doomformer.wad.specials import Special
 from doomformer.wad.udmf import Scalar
 from doomformer.world import art, fixtures, scenery
@@ -140,6 +140,14 @@ class World:
         self, at: Point, title: str, text: str = "", *, width: int = 128, height: int = 72, above: int = 24
     ) -> None:
         fixtures.sign(self.site, at, art.sign(title, text, width, height), above)
+
+    def panel(self, label: str, width: int, height: int) -> Edge:
+        """An amber plate with a label, for an edge of `paint`. It takes the light of its room."""
+        picture, pen = art.plate(width, height, art.AMBER)
+        art.write(
+            pen, label, (10, picture.height * 0.35, picture.width - 10, picture.height * 0.6), art.BLACK
+        )
+        return fixtures.picture_edge(self.site.pictures.add(picture))
 
     def digit(self, name: str, at: Point, *, height: int = 96, above: int = 32) -> fixtures.Screen:
         """A seven-segment display, for a `Show` action."""

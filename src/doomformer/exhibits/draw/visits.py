@@ -10,17 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.engine.camera import Size
 from doomformer.engine.window import window
 from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.draw.strokes import Stroke
 from doomformer.exhibits.draw.studio import ANNOUNCEMENT, READ_SWITCH, open_studio
 from doomformer.exhibits.draw.walker import Walker
 from doomformer.exhibits.verdict import all_exact
-from doomformer.film.footage import Film
+from doomformer.film.footage import SIZE, Film
 from doomformer.nets.net import Values
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.readout import ReadoutOnly
 
+_USUAL_TICS = 500
 _WATCHED = 10
 """Tics, after the press of USE."""
 
@@ -53,9 +55,9 @@ class Visit:
     tics_per_second: float
 
 
-def walk(brain: Brain, strokes: Sequence[Stroke], film_path: Path | None = None) -> Walk:
+def walk(brain: Brain, strokes: Sequence[Stroke], film_path: Path | None = None, size: Size = SIZE) -> Walk:
     """Paint the strokes, go to READ, press USE, and from then on only read."""
-    with Film(brain, film_path, speed=2) as film:
+    with Film(brain, film_path, speed=2, size=size, tics=_USUAL_TICS) as film:
         walker, first_tic, earlier = Walker(brain), brain.session.game.tic, brain.info.passes
         film.caption = "The marine paints with his feet, and the dolls read it in every tic"
         walker.draw(strokes)
@@ -78,10 +80,10 @@ def walk(brain: Brain, strokes: Sequence[Stroke], film_path: Path | None = None)
         )
 
 
-def play(opt: int, film_path: Path | None, tell: Callable[[Answer], None]) -> Visit:
+def play(opt: int, film_path: Path | None, size: Size, tell: Callable[[Answer], None]) -> Visit:
     """In a window, until it is closed or Ctrl-C is pressed."""
     answers, tics = [], 0
-    with open_studio(opt, window) as brain, Film(brain, film_path):
+    with open_studio(opt, window) as brain, Film(brain, film_path, size=size):
         brain.start()
         start = end = time.monotonic()
         with suppress(KeyboardInterrupt):

@@ -9,12 +9,13 @@ import numpy as np
 from doomformer.arrays import Ints
 from doomformer.backend.site import Point
 from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.engine.camera import Size
 from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.museum import building, names
 from doomformer.exhibits.museum.building import EAST, MIDDLE, NORTH, pad_middle
 from doomformer.exhibits.museum.reader import lit, reader
 from doomformer.exhibits.verdict import all_exact
-from doomformer.film.footage import Film
+from doomformer.film.footage import SIZE, Film
 from doomformer.nets.ensemble import Ensemble
 from doomformer.nets.net import Net, Values, stack_passes
 from doomformer.runtime.brain import Brain
@@ -27,6 +28,7 @@ from doomformer.world.world import World, WorldBuilder
 _BESIDE = 64
 """How far from a pad's middle the marine passes it."""
 _REACH = 40
+_USUAL_TICS = 2200
 _VIEWPOINT = MIDDLE, pad_middle("a")[1] + _BESIDE
 _CASES = [*((pads, False) for pads in SEGMENTS), ("abc", True), ("abc", False)]
 """The self-test's pads, and whether the weight is mutated."""
@@ -55,9 +57,9 @@ def museum(opt: int = DEFAULT_OPT, with_names: bool = True) -> Brain:
     return compile(net, opt, world=world)
 
 
-def tour(brain: Brain, film_path: Path | None = None) -> Verdict:
+def tour(brain: Brain, film_path: Path | None = None, size: Size = SIZE) -> Verdict:
     """Light a 7, read it, mutate, read, restore, read, light the rest for an 8, and ask for two names."""
-    with Film(brain, film_path, speed=2) as film:
+    with Film(brain, film_path, speed=2, size=size, tics=_USUAL_TICS) as film:
         first_tic, earlier = brain.session.game.tic, brain.info.passes
         guide = _Guide(brain, film)
         guide.enter_aisle(pad_middle("b")[0] + _BESIDE)
