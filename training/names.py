@@ -1,18 +1,20 @@
-"""The recipes of the level-name models, and their table of held-out perplexities.
+"""The recipes of the level-name models, and their table of figures.
 
-    python training/names.py WORDS [MODEL ...]
+    python training/names.py SCOWL [MODEL ...]
 
-WORDS is a word list, one a line: Debian's wamerican 2020.12.07 (SCOWL) made the shipped models.
+SCOWL is the folder of that project's word lists: /usr/share/dict/scowl, from Debian's scowl 2020.12.07.
 """
 
 import argparse
 import math
-import random
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
+from string import ascii_uppercase
 
+import numpy as np
 import torch
+from titles import KEPT, english, plain_titles, varied_titles
 
 from doomformer.nets.loading import MODELS
 from doomformer.nets.transformer import Architecture, Bits, Vocabulary
@@ -24,38 +26,26 @@ MODERN = {"attention": "softmax", "norm": "rms", "mlp": "swiglu", "positions": "
 LARGE = {"heads": 4, "context": 24, "norm": "rms"}
 FINE = Bits(weights=6, activations=6, keys=5, values=5, pattern=5)
 """doomnames itself has fewer bits, which keep its lanes short enough for GZDoom."""
+SMALL = Schedule(3000, 96, dropout=0, pretraining=12_000, share=0.9)
 RECIPES = {
-    "doomnames": (OFFICIAL, {}, Schedule(3600, 96, dropout=0)),
-    "doomnames_softmax": (OFFICIAL, {"attention": "softmax", "bits": FINE}, Schedule(3600, 96, dropout=0)),
-    "doomnames_modern": (
-        OFFICIAL,
-        {**MODERN, "bits": replace(FINE, residual=8)},
-        Schedule(3600, 96, dropout=0),
+    "doomnames": (OFFICIAL, {}, SMALL),
+    "doomnames_softmax": (OFFICIAL, {"attention": "softmax", "bits": FINE}, SMALL),
+    "doomnames_modern": (OFFICIAL, {**MODERN, "bits": replace(FINE, residual=8)}, SMALL),
+    "nightmare": (
+        ALL,
+        {**LARGE, "layers": 2, "width": 32, "hidden": 96},
+        Schedule(2400, 64, dropout=0, pretraining=14_000, share=0.8),
     ),
-    "nightmare": (ALL, {**LARGE, "layers": 2, "width": 32, "hidden": 96}, Schedule(3000, 96, dropout=0)),
     "xl": (
         ALL,
         {**LARGE, "layers": 4, "width": 64, "hidden": 128, "bits": Bits(weights=4, logits=7)},
-        Schedule(2100, 64, rate=6e-3, dropout=0),
+        Schedule(1500, 64, rate=6e-3, dropout=0, pretraining=6000, share=0.85),
     ),
 }
 
 
 def read_names(sets):
     return [name for part in sets for name in (DATA / f"{part}-names.txt").read_text().upper().splitlines()]
-
-
-def made_up_titles(path, count=150_000):
-    """Words, the short ones more often, in the shapes that level names have."""
-    words = [
-        word.upper()
-        for word in path.read_text().split()
-        if word.isascii() and word.isalpha() and word.islower()
-    ]
-    rng = random.Random(0)
-    drawn = iter(rng.choices(words, [0.75 ** abs(len(word) - 5) for word in words], k=2 * count))
-    shapes = rng.choices(["{}", "THE {}", "{} {}", "{} OF {}", "THE {} {}"], [5, 2, 6, 1, 1], k=count)
-    return [shape.format(next(drawn), next(drawn)) for shape in shapes]
 
 
 def kneser_ney(texts, tokens, order=5, discount=0.75):
@@ -88,11 +78,35 @@ def perplexity(models, texts):
     return math.exp(sum(losses) / len(losses))
 
 
-def make(name, titles, folder):
+def sample(net, rng, temperature=0.7):
+    """A name as `doomformer demo` writes it, from the reference."""
+    tokens = [net.vocabulary.start]
+    while len(tokens) <= net.context:
+        token = int(np.argmax(net.logits(tokens)[-1] + net.gumbel(rng.random(net.tokens), temperature)))
+        if token == net.vocabulary.end:
+            break
+        tokens.append(token)
+    return net.vocabulary.decode(tokens[1:])
+
+
+def real_words(net, scowl, count=300):
+    """The share of the words in some sampled names that SCOWL has, and how many of the names differ."""
+    rng, known = np.random.default_rng(0), {*english(scowl), *KEPT}
+    names = [sample(net, rng) for _ in range(count)]
+    words = [word.removesuffix("'S") for name in names for word in name.split()]
+    return sum(word in known for word in words) / len(words), len(set(names))
+
+
+def make(name, scowl, folder):
     sets, options, schedule = RECIPES[name]
     names = read_names(sets)
-    lines, vocabulary = split(names), Vocabulary.of([*names, *titles], upper=True)
+    lines, vocabulary = split(names), Vocabulary.of([*names, ascii_uppercase], upper=True)
     shape = Architecture(len(vocabulary), **options)
+    titles = (
+        varied_titles(500_000, lines.train, scowl) if sets == ALL else plain_titles(100_000, shape.context)
+    )
+    held_out = {*lines.validation, *lines.test}
+    titles = [title for title in titles if title not in held_out]
     device = "cuda" if torch.cuda.is_available() else "cpu"
     trained = train_on_lines(lines, vocabulary, shape, schedule, titles, device=device)
     trained.net.save(folder / f"{name}.npz")
@@ -100,20 +114,21 @@ def make(name, titles, folder):
     train, made_up, test = (
         sequences(vocabulary, part, shape.context) for part in (lines.train, titles, lines.test)
     )
-    of_names, of_words = kneser_ney(train, len(vocabulary)), kneser_ney(made_up, len(vocabulary))
+    of_names, of_titles = kneser_ney(train, len(vocabulary)), kneser_ney(made_up, len(vocabulary))
+    real, distinct = real_words(trained.net, scowl)
     print(
         f"{name}: {len(train)} names, {len(test)} held out; integer {trained.integer_perplexity:.2f}, "
         f"float {trained.float_perplexity:.2f}, 5-gram {perplexity([of_names], test):.2f}, "
-        f"5-gram with the word list {perplexity([of_names, of_words], test):.2f}"
+        f"5-gram with the titles {perplexity([of_names, of_titles], test):.2f}; "
+        f"real words {real:.0%}, {distinct} of 300 names differ"
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", type=Path)
+    parser.add_argument("scowl", type=Path)
     parser.add_argument("models", nargs="*", default=list(RECIPES))
     parser.add_argument("--output", type=Path, default=MODELS)
     arguments = parser.parse_args()
-    titles = made_up_titles(arguments.words)
     for name in arguments.models:
-        make(name, titles, arguments.output)
+        make(name, arguments.scowl, arguments.output)

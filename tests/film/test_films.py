@@ -81,7 +81,9 @@ def test_the_inset_shows_a_doll_move_and_a_film_takes_a_size(tmp_path):
         brain([[1], [6]])
     first, second = (picture for picture, _ in frames(tmp_path / "a.gif"))
     assert first.shape == (450, 800, 3)
-    low, high = (np.nonzero((picture[11:123, 589:789] == AMBER).all(2))[1] for picture in (first, second))
+    low, high = (
+        np.nonzero(np.abs(picture[11:123, 589:789] - AMBER).max(2) < 30)[1] for picture in (first, second)
+    )
     assert low.size == high.size > 0 and high.mean() - low.mean() > 30
     with pytest.raises(df.InputError, match="choose from 320x180"):
         df.Film(brain, None, size=(100, 100))

@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -33,6 +34,10 @@ class Schedule:
     rate: float = 1e-2
     dropout: float = 0.1
     seed: int = 0
+    pretraining: int = 0
+    """Steps on the backdrop alone, before the others."""
+    share: float = 0.5
+    """The backdrop's part of each later batch."""
 
 
 @dataclass(frozen=True)
@@ -69,25 +74,27 @@ def train_on_lines(
     progress: Progress = iter,
     device: str = "cpu",
 ) -> Trained:
-    """`backdrop` is plentiful text of a like kind, which is learned first and stays in half of each batch."""
+    """`backdrop` is plentiful text of a like kind, which is learned first and stays in each batch."""
 
     def corpus(texts: Sequence[str]) -> Corpus:
         return Corpus.of(sequences(vocabulary, texts, shape.context), shape.context).to(device)
 
     torch.manual_seed(schedule.seed)
     model = GPT(shape, dropout=schedule.dropout).to(device)
-    sources = [corpus(texts) for texts in (lines.train, backdrop) if texts]
+    own, plentiful = corpus(lines.train), corpus(backdrop) if backdrop else None
     validation = corpus(lines.validation) if lines.validation else None
     scored = lines.test or lines.train[:_MOST_HELD_OUT]
 
     def batch(size: int = schedule.batch) -> Corpus:
-        return Corpus.join(*(source.sample(size // len(sources)) for source in sources))
+        if plentiful is None:
+            return own.sample(size)
+        borrowed = round(size * schedule.share)
+        return Corpus.join(own.sample(size - borrowed), plentiful.sample(borrowed))
 
-    if backdrop:
-        fit(
-            model, lambda: sources[1].sample(schedule.batch), schedule.steps, schedule.rate, progress=progress
-        )
-    rate = schedule.rate / 3 if backdrop else schedule.rate
+    rate = schedule.rate
+    if plentiful:
+        fit(model, partial(plentiful.sample, schedule.batch), schedule.pretraining, rate, progress=progress)
+        rate /= 5
     fit(model, batch, schedule.steps, rate, validation=validation, progress=progress)
     in_floats = math.exp(mean_loss(model, corpus(scored)))
     teacher = copy.deepcopy(model)
