@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import doomformer as df
 from demos.brainlevel.arena import CENTRE, NORTH_WALL
-from doomformer import acs
+from doomformer import Edge, acs
 
 SITE = "L0.h"
 GATES = f"{SITE}.controls"
@@ -85,13 +85,13 @@ def _niche(world: df.World, unit: int, x: int, hit: acs.Script | None) -> None:
     west, east, name = x - _WIDTH // 2, x + _WIDTH // 2, f"unit {unit}"
     looks = {"floor": _SILL, "ceiling": _LINTEL, "floor_texture": "FLAT23", "ceiling_texture": "FLAT23"}
 
-    def layer(near: int, far: int, name: str | None, edges: dict[int, df.Edge], wall: str) -> int:
+    def layer(near: int, far: int, name: str | None, edges: dict[int, Edge], wall: str) -> int:
         box = west, NORTH_WALL + near, east, NORTH_WALL + far
         sector = world.room(box, name, wall=wall, light=224, **looks)  # type: ignore[arg-type]
         world.paint(box, sector, edges)
         return sector.tag
 
-    mouth = df.Edge(texture="STONE2", line={"dontpegtop": True})
+    mouth = Edge(texture="STONE2", line={"dontpegtop": True})
     if hit:
         line = {**mouth.line, "impact": True, "repeatspecial": True}
         mouth = replace(
@@ -99,7 +99,7 @@ def _niche(world: df.World, unit: int, x: int, hit: acs.Script | None) -> None:
         )
     layer(0, 2, None, {SOUTH: mouth}, "SHAWN2")
     shutter = layer(2, 4, f"shutter {unit}", {}, "DOORRED")
-    layer(4, 8, name, {NORTH: world.plate(str(unit), _WIDTH, _LINTEL - _SILL)}, "SHAWN2")
+    layer(4, 8, name, {NORTH: world.panel(str(unit), _WIDTH, _LINTEL - _SILL)}, "SHAWN2")
     world.on((SITE, unit), df.Light(name, dark=128, span=(0, 6)))
     if GATES in world.netlist.inputs:
         close = df.Run(on=lambda script: script.special(acs.Special.DOOR_CLOSE, shutter, _SHUTTER_SPEED))

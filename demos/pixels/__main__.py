@@ -60,7 +60,7 @@ def play(seeds: range, decisions: int | None, watch: bool, film: Path | None) ->
     result = Result()
     with ExitStack() as stack:
         window = [stack.enter_context(show.window())] if watch else []
-        reel = [stack.enter_context(df.open_reel(film, show.SIZE))] if film else []
+        reel = [stack.enter_context(df.Montage(film, show.SIZE)).picture] if film else []
         scene = stack.enter_context(closing(show.Show())) if watch or film else None
         scenery = {"world": cinema.build, "setup": scene.setup} if scene else {}
         brain = stack.enter_context(df.compile(players.converted(), mode="map", **scenery))

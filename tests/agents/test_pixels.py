@@ -35,18 +35,9 @@ def test_dolls_kill_and_their_lamps_show_the_frame(tmp_path):
     assert np.corrcoef(np.ravel(lamps), frame.ravel())[0, 1] > 0.8
 
 
-def test_the_demos_of_agents_import_only_public_names():
+def test_the_demos_import_only_public_names():
     public = {"doomformer": df.__all__, "doomformer.cli": df.cli.__all__}
-    demos = (
-        "aimlearn.py",
-        "brainlevel/*.py",
-        "brainlive.py",
-        "flyloop/*.py",
-        "lobotomy.py",
-        "pixels/*.py",
-        "walker/*.py",
-    )
-    for path in (path for pattern in demos for path in DEMOS.glob(pattern)):
+    for path in {*DEMOS.rglob("*.py")} - {DEMOS / "__init__.py"}:  # which refuses Windows before they load
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("doomformer"):
                 assert {alias.name for alias in node.names} <= set(public.get(node.module, ())), path

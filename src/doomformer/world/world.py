@@ -94,14 +94,6 @@ class World:
         if max(y for _, y in corners) > NORTH_LIMIT:
             raise InputError(f"{shape} reaches into the arena; a world stays south of y = {NORTH_LIMIT}")
 
-    def plate(self, label: str, width: int, height: int) -> Edge:
-        """A labelled amber plate of this size, as an edge for `paint`."""
-        picture, pen = art.plate(width, height, art.AMBER)
-        art.write(
-            pen, label, (10, picture.height * 0.35, picture.width - 10, picture.height * 0.6), art.BLACK
-        )
-        return fixtures.picture_edge(self.site.pictures.add(picture))
-
     def door(
         self,
         name: str,
@@ -148,6 +140,14 @@ class World:
         self, at: Point, title: str, text: str = "", *, width: int = 128, height: int = 72, above: int = 24
     ) -> None:
         fixtures.sign(self.site, at, art.sign(title, text, width, height), above)
+
+    def panel(self, label: str, width: int, height: int) -> Edge:
+        """An amber plate with a label, for an edge of `paint`. It takes the light of its room."""
+        picture, pen = art.plate(width, height, art.AMBER)
+        art.write(
+            pen, label, (10, picture.height * 0.35, picture.width - 10, picture.height * 0.6), art.BLACK
+        )
+        return fixtures.picture_edge(self.site.pictures.add(picture))
 
     def digit(self, name: str, at: Point, *, height: int = 96, above: int = 32) -> fixtures.Screen:
         """A seven-segment display, for a `Show` action."""
