@@ -32,7 +32,7 @@ def in_floats(policy):
 # Put your own trained module here. This one is the best of 100 random ones.
 torch.manual_seed(0)
 sizes = env.observation_space.shape[0], gym.spaces.flatdim(env.action_space)
-candidates = [torch.nn.Linear(*sizes) for _ in range(100)]
+candidates = [torch.nn.Linear(*sizes, bias=False) for _ in range(100)]
 policy = max(candidates, key=lambda own: min(play(in_floats(own), seed)[0] for seed in range(3)))
 
 observations = np.float32([row for seed in range(5) for row in play(in_floats(policy), seed)[1]])

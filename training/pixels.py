@@ -1,4 +1,4 @@
-"""Trains demos/pixels/policy.npz by PPO, from reward alone. It needs stable-baselines3.
+"""Trains demos/pixels/policy.npz by PPO, from reward alone. It needs the training extra.
 
     python -m training.pixels [FOLDER_FOR_CHECKPOINTS]
 
