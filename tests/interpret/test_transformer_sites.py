@@ -71,3 +71,10 @@ def test_a_value_stops_at_its_sites_width_and_cannot_be_set_past_it():
         net.reference(net.inputs([0]), "x0=8")
     with pytest.raises(df.InputError, match=r"no site 'L0\.attn_o'; did you mean L0\.ao"):
         net.reference(net.inputs([0]), "L0.attn_o")
+
+
+def test_a_negative_position_counts_from_the_end_of_each_sequence():
+    net = planted_model()
+    x = np.vstack([net.inputs([0, 1, 2]), net.inputs([3, 1])])
+    zeroed = ~net.reference(x, interventions="x0@-1")["x0"].any(1)
+    assert zeroed.tolist() == [False, False, True, False, True]

@@ -63,8 +63,11 @@ def lesion_statistics(
     matched = []
     for where in chosen:
         site = lab.net.sites[where.site]
-        count = where.pick(site).size
-        draws = (tuple(np.sort(rng.permutation(site.size)[:count]).tolist()) for _ in range(controls))
+        grid = where.grid(site)
+        width, count = (
+            (site.size, grid.size) if site.layout is None else (site.layout.shape[1], grid.shape[1])
+        )
+        draws = (tuple(np.sort(rng.permutation(width)[:count]).tolist()) for _ in range(controls))
         fresh = [Place(where.site, units, positions=where.positions) for units in draws]
         matched.append(randoms.setdefault((where.site, count, where.positions), fresh))
     distinct = list(dict.fromkeys([*chosen, *(where for group in matched for where in group)]))

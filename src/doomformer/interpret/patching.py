@@ -193,7 +193,8 @@ def mean_values(contexts: list[Context]) -> dict[str, Floats]:
 
 def copied(net: GraphNet, where: Place, run: Values | dict[str, Floats]) -> Intervention:
     values = run[where.site]
-    return set_to(where, values.reshape(len(values), -1)[:, where.pick(net.sites[where.site])])
+    counts = values.reshape(len(values), -1)[:, where.grid(net.sites[where.site]).ravel()]
+    return replace(set_to(where, counts), in_counts=True)
 
 
 def _overwrites_all(net: GraphNet, where: Place, context: Context) -> bool:

@@ -1,7 +1,7 @@
 """Fit a linear probe, push the net along it, and push as hard along directions that mean nothing."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,7 +63,7 @@ def fit_probe(lab: Lab, prompts: Iterable[Prompt], labels: ArrayLike, where: str
     truth = truth.astype(bool)
     if min(truth.sum(), (~truth).sum()) < 2:
         raise InputError("a probe needs at least two prompts of each label; add some")
-    units = site.pick(lab.net.sites[site.site])
+    units = site.grid(lab.net.sites[site.site]).ravel()
     values = np.array([lab.run(prompt)[site.site][-1].ravel()[units] for prompt in prompts], float)
     if not values.std(0).any():
         raise InputError(f"{site} is the same for every prompt; probe a later site")
@@ -91,7 +91,8 @@ def steer(
     vectors = [push, *(_unit(direction) * (push @ probe.direction) for direction in directions)]
 
     def pushes(prompt: Prompt) -> list[Intervention]:
-        return [add(probe.place, vector, position=len(lab.net.rows(prompt)) - 1) for vector in vectors]
+        last = -1 if lab.net.port("position") else None
+        return [replace(add(probe.place, vector, position=last), in_counts=True) for vector in vectors]
 
     opened(lab, [probe.place])
     measured = changes(lab, prompts, pushes, measure)

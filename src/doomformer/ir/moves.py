@@ -89,6 +89,8 @@ class Name(Passing):
     """The float that a count stands for is unit[0] + unit[1] · count."""
     held: bool = True
     """If not, it is only a site, and takes no dolls until it has gates."""
+    kept: Sequence[Array] | None = None
+    """Which indices of each axis the value has, if those that no output depends on are left out."""
 
     def bounds(self, *args: Node) -> tuple[ArrayLike, ArrayLike]:
         if self.limits is None:

@@ -1,7 +1,7 @@
 """An integer graph that stands for a float model: it knows that model's shapes and units."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from doomformer.nets.heads import LINKS, Heads, Link
 from doomformer.nets.samples import Layout, floats, samples, several
 
 if TYPE_CHECKING:
+    from doomformer.nets.patching.interventions import Interventions
     from doomformer.quantize.report import Origin, Report
 
 FLAG_LEVELS = 3
@@ -113,7 +114,8 @@ class Converted(GraphNet):
         counts = np.rint(exact).clip(self._lo, self._hi).astype(np.int64)
         if not clip and self.slack is not None:
             self._check_features(rows, exact, counts)
-            self._check_layers(counts, self.slack)
+            for row, layer in self.overruns(self, counts):
+                raise RangeError(f"row {row} drives {layer} past the room that calibration left; {_REMEDY}")
         return counts[0] if single else counts
 
     def _check_features(self, rows: Floats, exact: Floats, counts: Ints) -> None:
@@ -128,17 +130,18 @@ class Converted(GraphNet):
             f"{'whole numbers from ' * bool(is_flag[at])}{lo:.4g} to {hi:.4g} there; {_REMEDY}"
         )
 
-    def _check_layers(self, counts: Ints, slack: Floats) -> None:
+    def overruns(self, net: GraphNet, counts: Ints) -> Iterator[tuple[int, str]]:
+        """The rows whose outputs clipping moves too far, with the layer. `net` may be this one patched."""
+        if self.slack is None:
+            return
         for first in range(0, len(counts), self._rows_at_once):
             some = counts[first : first + self._rows_at_once]
-            free, layers = unclipped(self.graph, self.by_port(some))
+            free, layers = unclipped(net.graph, net.by_port(some))
             if any(layers):
-                moved = np.abs(free[self._scores] - self.forward(some, {})[self._scores]) * self.outputs.step
-                for row in np.flatnonzero((moved > slack).any(1)).tolist():
-                    raise RangeError(
-                        f"row {first + row} drives {layers[row]} past the room that calibration left; "
-                        + _REMEDY
-                    )
+                moved = np.abs(free[self._scores] - net.forward(some, {})[self._scores]) * self.outputs.step
+                yield from (
+                    (first + row, layers[row]) for row in np.flatnonzero((moved > self.slack).any(1)).tolist()
+                )
 
     def decode(self, y: ArrayLike) -> Any:
         """The net's output for a sample or a batch as the model's. After `with_argmax`, the one-hot."""
@@ -168,8 +171,10 @@ class Converted(GraphNet):
         if self.heads:
             raise InputError("this model has several outputs; convert the one that chooses, with output=")
 
-    def predict(self, x: Any, clip: bool = False) -> Any:
+    def predict(self, x: Any, clip: bool = False, interventions: "Interventions" = None) -> Any:
         """What `decode(brain(encode(x)))` gives, worked out by the reference."""
+        if interventions is not None:
+            return self.decode(self.reference(self.encode(x, clip), interventions)["y"])
         return self.decode(self._value("y", self.encode(x, clip)))
 
     def classify(self, x: ArrayLike, clip: bool = False) -> Any:

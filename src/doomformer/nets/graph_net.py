@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from doomformer import ir
 from doomformer.arrays import Floats, Ints
 from doomformer.circuit import LANE, Circuit
+from doomformer.circuit.netlist import MAX_HEIGHT
 from doomformer.ir import TensorGraph
+from doomformer.ir.linear import WeightedSum
 from doomformer.ir.moves import Part, Role
 from doomformer.lowering import lower
 from doomformer.nets.net import Net, State, Values, check_range, join_batches
@@ -34,8 +36,10 @@ class Site:
     """Whether a changed value stops at `lo` and `hi`, as the net's own values do."""
     causal: bool = False
     """Whether its units are positions, of which those still ahead stay 0."""
-    unit: Sequence[Floats] | None = None
+    unit: Sequence[Floats] | None = field(default=None, repr=False, compare=False)
     """In a converted net, a count of each element stands for the float unit[0] + unit[1] · count."""
+    layout: Ints | None = field(default=None, repr=False, compare=False)
+    """There, the element at each (position, unit), or -1 for one that no output depends on."""
 
     @property
     def size(self) -> int:
@@ -135,6 +139,26 @@ def _site(node: ir.Node, op: ir.Name, part: Part) -> Site:
     """A value without limits has no bit width, so even a small net's can go past its own bounds."""
     most = max(LANE, *map(abs, node.bounds.hull))
     lo, hi = op.limits or (-most, most)
-    unit = op.unit and tuple(np.broadcast_to(own, node.shape).ravel() for own in op.unit)
-    shape = node.shape if len(node.shape) == 2 and op.limits else (node.size,)
-    return Site(shape, lo, hi, part, op.limits is not None, op.causal, unit)
+    if not op.unit or op.held:
+        shape = node.shape if len(node.shape) == 2 and op.limits else (node.size,)
+        return Site(shape, lo, hi, part, op.limits is not None, op.causal)
+    zero, step = (np.broadcast_to(own, node.shape).ravel() for own in op.unit)
+    ends = np.append(node.bounds.hull, np.rint(-zero[step != 0] / step[step != 0]))
+    # A value stays within what a conveyor's floor holds, but has room for 0.
+    if saturates := node.span <= MAX_HEIGHT:
+        lo, hi = (int(ends.min()), int(ends.max())) if np.ptp(ends) <= 4 * MAX_HEIGHT else node.bounds.hull
+    return Site((node.size,), lo, hi, part, saturates, False, (zero, step), _layout(node, op))
+
+
+def _layout(node: ir.Node, op: ir.Name) -> Ints:
+    """The units are a convolution's channels, and otherwise the last axis."""
+    places = node.places
+    if op.kept:
+        places = np.full([len(own) for own in op.kept], -1)
+        places[np.ix_(*op.kept)] = node.places
+    source = node
+    while source.args and not isinstance(source.op, WeightedSum):
+        source = source.args[0]
+    if isinstance(source.op, ir.Conv) and places.shape[:2] == (1, source.shape[0]) and places.ndim > 2:
+        return places.reshape(source.shape[0], -1).T
+    return places.reshape(-1, *places.shape[-1:] or [1])

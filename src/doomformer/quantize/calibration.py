@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
@@ -19,6 +19,7 @@ from doomformer.nets.heads import Heads
 from doomformer.nets.samples import by_port
 from doomformer.progress import progress
 from doomformer.quantize.allocation import Allocation, precision_of
+from doomformer.quantize.counts import Precision
 from doomformer.quantize.goals import MARGIN, Goal, Goals
 from doomformer.quantize.inputs import Features, PortGrid, port_grid
 from doomformer.quantize.quantizer import Quantizer
@@ -28,10 +29,14 @@ from doomformer.quantize.rounding import PrecisionOf
 from doomformer.quantize.statistics import Statistics
 
 _TRIALS = 8
+_FEW_ROWS = 64
+"""So many say little about one unit's own range."""
 _STALLS = 2
 """A search ends when so many trials in a row have come no nearer."""
 _WORK = 3e10
 """Multiplications in one trial, which bounds how many rows it takes."""
+_SLOW = 1e8
+"""With more multiplications a row than this, a trial takes seconds."""
 _VALUES_AT_ONCE = 1 << 22
 _MOST_PROBED = 4096
 
@@ -56,7 +61,7 @@ class Calibration:
             for node in nodes
         )
         self._work = work
-        self.rows = rows = _chosen(rows, int(np.clip(_WORK / work, 64 if work > 1e8 else 1000, 10_000)))
+        self.rows = rows = _chosen(rows, int(np.clip(_WORK / work, 64 if work > _SLOW else 1000, 10_000)))
         self.fitted = len(rows) - len(rows) // 4 * (len(rows) >= 8)
 
         self.statistics, outputs = Statistics(self.graph, keep_samples), []
@@ -163,13 +168,17 @@ class Calibration:
         return Allocation(self.statistics, by_port(self.graph, rows), self.goal.ranges, self.traced.rounds)
 
     def _trial(self, bits: float, wide: bool = False) -> Converted:
-        precision = partial(self._allocation.precision, bits, wide)
+        scarcity = _FEW_ROWS / max(len(self.rows), _FEW_ROWS // 2)
+
+        def precision(node: Node) -> Precision:
+            return replace(self._allocation.precision(bits, wide, node), scarcity=scarcity)
+
         return self.quantized(precision, self.goal.scales / 2 ** (bits + 3))
 
     def smallest(self) -> Converted:
         """If one conveyor a weight is not precise enough, the heavy weights get several."""
         shortfall, net = self._search(wide=False)
-        if shortfall > 1:
+        if shortfall > 1 and self._work < _SLOW:
             shortfall, net = min((shortfall, net), self._search(wide=True), key=itemgetter(0))
         if shortfall * MARGIN > 1:
             raise InputError(
@@ -190,7 +199,7 @@ class Calibration:
             if not best or shortfall <= max(best[0], 1):
                 best = shortfall, net
             too_few, enough = (bits, enough) if shortfall > 1 else (too_few, bits)
-            is_near = self.traced.rounds or shortfall > (0.4 if self._work > _WORK / 300 else 0.8)
+            is_near = self.traced.rounds or shortfall > (0.4 if self._work > _SLOW else 0.8)
             if (shortfall <= 1 and is_near) or enough - too_few < 0.3 or stalls == _STALLS:
                 break
             bits += float(np.clip(math.log2(shortfall / 0.9 + 1e-9), -2, 2)) + stalls / 2

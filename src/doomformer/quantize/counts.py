@@ -40,6 +40,8 @@ class Precision:
     """The highest count of the one value that this precision is for, in place of the bits for its kind."""
     least_squares: bool = False
     """Whether ranges are clipped where that lessens the error."""
+    scarcity: float = 0
+    """About 1 if calibration has so few rows that a unit's own range says little, and 0 for many."""
     wide: bool = False
     """Whether a weight may be too heavy for one conveyor, and take several."""
 

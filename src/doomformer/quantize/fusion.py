@@ -17,18 +17,21 @@ class _Activation(NamedTuple):
     function: Callable[[Array], Array]
     varies: ir.Shape
     step: Array | None
+    sites: frozenset[ir.Name] = frozenset()
+    """Those on the way from `base`."""
 
 
 def fused(graph: TensorGraph) -> TensorGraph:
     """An activation begins at a nonlinear operator. A sum before or after it costs nothing where it is."""
     activations: dict[Node, _Activation] = {}
     bent: set[Node] = set()
+    bypassed: set[object] = set()
 
     def rule(node: Node, args: list[Node], copy: TensorGraph) -> Node | None:
         op = node.op
-        if isinstance(op, ir.Name) and args[0] in bent:  # a site between two bends is given up
+        if isinstance(op, ir.Name) and args[0] in bent:
             bent.add(made := op(*args))
-            activations[made] = activations[args[0]]
+            activations[made] = activations[args[0]]._replace(sites=activations[args[0]].sites | {op})
             return made
         if node.integers or not op.elementwise or any(arg.shape != node.shape for arg in args):
             return None
@@ -40,6 +43,7 @@ def fused(graph: TensorGraph) -> TensorGraph:
             lambda x: op.evaluate(*(part.function(x) for part in parts)),
             np.broadcast_shapes(op.shape(*[()] * len(args)), *(part.varies for part in parts)),
             op.step if isinstance(op, ir.Pointwise) else None,
+            frozenset().union(*(part.sites for part in parts)),
         )
         follows_a_bend, is_a_sum = not bent.isdisjoint(args), isinstance(op, ir.Affine)
         stays = (
@@ -47,7 +51,8 @@ def fused(graph: TensorGraph) -> TensorGraph:
             if is_a_sum and follows_a_bend
             else not follows_a_bend and (is_a_sum or len(args) == 1)
         )
-        made = op(*args) if stays else ir.Pointwise(*joined[1:])(joined.base)
+        made = op(*args) if stays else ir.Pointwise(*joined[1:4])(joined.base)
+        bypassed.update(() if stays else joined.sites)
         # What a model has rounded stays as it is, since later sums are exact on it.
         if joined.step is None:
             activations[made] = joined
@@ -55,4 +60,5 @@ def fused(graph: TensorGraph) -> TensorGraph:
                 bent.add(made)
         return made
 
-    return graph.rewritten(rule)
+    # A change at a site between two bends would not reach the second, so it is given up.
+    return graph.rewritten(rule).rewritten(lambda node, args, _: args[0] if node.op in bypassed else None)

@@ -17,7 +17,7 @@ from doomformer.ir.moves import moved
 from doomformer.quantize.counts import Counts, Precision, power_of_two
 from doomformer.quantize.forms import Form, Pending
 from doomformer.quantize.needs import Groups, Need, consumers, groups_of, is_a_move, need_of
-from doomformer.quantize.rounding import Grid, PrecisionOf, Rounding, grid_for, widened
+from doomformer.quantize.rounding import Grid, PrecisionOf, Rounding, grid_for, pooled, widened
 from doomformer.quantize.statistics import Statistics
 from doomformer.quantize.weights import Matrix
 
@@ -151,7 +151,8 @@ class Quantizer:
 
     def _rounded(self, node: Node, groups: Groups) -> Counts:
         seen, precision = self.statistics.range(node), self.precision_of(node)
-        grid = grid_for(*widened(seen, groups, precision.room), seen, groups, precision)
+        lo, hi = pooled(*widened(seen, groups, precision.room), node, precision.scarcity)
+        grid = grid_for(lo, hi, seen, groups, precision)
         return self._rounding.on_grid(self._with_a_term(self.forms[node]), node, grid)
 
     def _with_a_term(self, form: Form) -> Form:
@@ -270,6 +271,7 @@ class Quantizer:
         least = np.minimum((hi - lo) * np.clip((precision.top or 0) / 2**14, 1 / 16, 1 / 2), op.hi - op.lo)
         lo = np.maximum(np.minimum(lo, op.hi - least), op.lo) if np.isinf(op.lo) or op.lo else 0 * lo
         hi = np.minimum(np.maximum(hi, lo + least), op.hi)
+        lo, hi = np.clip(pooled(lo, hi, node, precision.scarcity), op.lo, op.hi)
         grid = grid_for(lo, hi, seen, groups, precision)
         if np.any(grid.zero + grid.step * grid.lo < op.lo - grid.step / 4) or np.any(
             grid.zero + grid.step * grid.hi > op.hi + grid.step / 4

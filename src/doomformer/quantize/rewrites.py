@@ -21,6 +21,7 @@ from doomformer.nets.heads import Link
 from doomformer.nets.samples import Layout
 from doomformer.quantize.fusion import fused
 
+_MANY = 256
 _WIDEST = 512
 """The most inputs of a matrix that stands for a sum, beyond which its statistics would cost too much."""
 
@@ -88,9 +89,12 @@ def _as_matrix(node: Node, args: list[Node], _: TensorGraph) -> Node | None:
 
 
 def _summed(x: Node, channels: int) -> Node:
-    """Each channel keeps a step of its own, whether the sum runs over the channels or within each."""
+    """Each channel keeps a step of its own, whether the sum runs over the channels or within each.
+
+    The many channels of a global pool share one, so that tiles lay one sum for them all.
+    """
     length = x.shape[-1]
-    if not (channels or isinstance(x.op, ir.Take)):
+    if not (channels or isinstance(x.op, ir.Take)) or (channels >= _MANY and x.size == channels * length):
         return ir.MatMul(np.ones((1, length)), np.zeros(()))(x)
     channels = channels or (x.size // length if x.size == math.prod(x.shape[-2:]) else 1)
     return _by_channel(x.reshape(channels, -1, length), np.ones((channels, 1, 1, length)), np.zeros(()))

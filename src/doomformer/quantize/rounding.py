@@ -43,6 +43,14 @@ def widened(seen: Range, groups: Groups, room: float) -> tuple[Floats, Floats]:
     return lo - room * width, np.maximum(hi, lo + width) + room * width
 
 
+def pooled(lo: Floats, hi: Floats, node: Node, scarcity: float) -> tuple[Floats, Floats]:
+    """Each range, stretched towards a wide one of its layer if it has seen few values. A 0 stays its end."""
+    share = min(scarcity**2 / np.sqrt(node.size / (hi - lo).size), 1)
+    missing = np.maximum(share * np.quantile(hi - lo, 0.9) - (hi - lo), 0)
+    below = missing * np.clip(-lo / (hi - lo), 0, 1)
+    return lo - below, hi + missing - below
+
+
 def grid_for(lo: Floats, hi: Floats, seen: Range, groups: Groups, precision: Precision) -> Grid:
     """For values that stay within `lo` and `hi`."""
     top = (

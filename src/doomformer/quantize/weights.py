@@ -102,9 +102,10 @@ class Matrix:
         fitting = np.log2(0.9 * MAX_CARRY / span)
         # One belt holds the sum unless that takes too much from the weights.
         heaviest = max(float((np.abs(weights) * np.maximum(self._spans, _LEAST_SPAN)).max()), 1)
-        most = min(max(fitting, wanted - 1.5), fitting + 6, np.log2(_HEAVIEST / heaviest))
+        longest = np.log2(0.9 * MAX_SPAN / span)
+        most = min(max(fitting, wanted - 1.5), longest, np.log2(_HEAVIEST / heaviest))
         if wide and not self._conv:
-            most = np.log2(min(0.9 * MAX_SPAN / span, 32 * _HEAVIEST / heaviest))
+            most = min(longest, np.log2(32 * _HEAVIEST / heaviest))
         divisor = 1 << int(max(min(round(wanted), most), 0))
         weights *= divisor
         whole = moments.rounded(weights, steps, least)

@@ -149,6 +149,10 @@ def _perceptron(model: Any, x: Node) -> Node:
         ):
             return _linked(model, x)
         x = _ACTIVATIONS[activation](x) if activation in _ACTIVATIONS else x
+        if number < len(activations) and not any(
+            getattr(n.op, "name", "") == f"hidden{number}" for n in x.graph.nodes
+        ):
+            x = ir.Name(f"hidden{number}", "branch", held=False)(x)
     return x
 
 

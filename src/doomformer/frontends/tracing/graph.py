@@ -1,6 +1,7 @@
 """The float graph of a model while it is traced: its ports, its sites, and what it cannot take."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -66,6 +67,7 @@ class Tracing(TensorGraph):
 
     def site(self, name: str, x: Node) -> Node:
         """A module's further calls and results are NAME#2, NAME#3 and so on."""
+        name = re.sub(r"[^\w./-]", "_", name)  # other signs have a meaning in an intervention's text
         taken = name in ("y", "scores", *self.inputs) or (name[0] == "z" and name[1:].isdigit())
         self._sites[name] += 1
         number = f"#{self._sites[name]}" * (taken or self._sites[name] > 1)

@@ -1,5 +1,7 @@
 """Leaves out the positions that the output does not depend on, such as all but a class token's."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from doomformer import ir
@@ -51,6 +53,8 @@ def pruned(y: Node) -> Node:
             continue
         if isinstance(op, ir.Affine):
             op = ir.Affine([_sliced(factor, own) for factor in op.factors], _sliced(op.offset, own))
+        if isinstance(op, ir.Name) and tuple(map(len, own)) != node.shape:
+            op = replace(op, kept=[np.isin(range(n), at) for n, at in zip(node.shape, own, strict=True)])
         args = [part((arg,), arg.places[np.ix_(*_read(node, arg, own))]) for arg in node.args]
         copies[node] = graph.add(op, *args)
     return copies[y]

@@ -5,6 +5,9 @@ A site's controls are rows of integers as wide as the site, and rows of zeros ch
     cut          the share to take away, in 1/ONE. Just 0 or 1 if the site is not open to scaling
     offset       added after that
     directions   each of length UNIT, projected out one after the other before all else
+
+Where counts have float units, a direction is two rows: the one that measures the value, and the one that is
+then taken from it.
 """
 
 from collections.abc import Mapping
@@ -15,12 +18,14 @@ import numpy as np
 from doomformer import ir
 from doomformer.arrays import Ints
 from doomformer.ir import Node, TensorGraph
-from doomformer.ir.nonlinear import clip, floor_divide
+from doomformer.ir.nonlinear import floor_divide
 from doomformer.nets.graph_net import GraphNet, Site
 
 ONE = 64
 MAX_GAIN = 4
 UNIT = 128
+SKEW = 32
+"""How many times as long as the first of those rows the second may be."""
 FINE = 8
 """A value's part along a direction is kept in this many parts of a count."""
 
@@ -44,7 +49,8 @@ class Opening:
         """The least and the most of each control."""
         cut = (ONE - MAX_GAIN * ONE, ONE + MAX_GAIN * ONE) if self.scales else (0, 1)
         span = site.hi - site.lo
-        ends = np.array([cut, (-span, span), *[(-UNIT, UNIT)] * self.directions])
+        direction = [(-UNIT, UNIT), *[(-SKEW * UNIT, SKEW * UNIT)] * bool(site.unit)]
+        ends = np.array([cut, (-span, span), *direction * self.directions])
         return ends[:, :1].repeat(site.size, 1), ends[:, 1:].repeat(site.size, 1)
 
 
@@ -66,11 +72,13 @@ def with_gates(net: GraphNet, openings: Mapping[str, Opening]) -> TensorGraph:
 
 def _gate(x: Node, controls: Node, site: Site, opening: Opening) -> Node:
     def saturated(x: Node) -> Node:
-        return clip(x, site.lo, site.hi) if site.saturates else x
+        limits = [np.array(-(2**40)), np.array(2**40)] if site.unit else None  # the float model has none
+        return ir.Rescale(site.lo, site.hi, limits=limits)(x) if site.saturates else x
 
-    for row in range(2, controls.shape[0]):
+    rows = 1 + bool(site.unit)
+    for row in range(2, controls.shape[0], rows):
         along = _rounded(ir.Dot()(x, controls[row]), UNIT // FINE)
-        x = saturated(x - _rounded(along * controls[row], UNIT * FINE))
+        x = saturated(x - _rounded(along * controls[row + rows - 1], UNIT * FINE))
     return saturated(_rounded(x * (opening.whole - controls[0]), opening.whole) + controls[1])
 
 

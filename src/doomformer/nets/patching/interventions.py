@@ -14,8 +14,9 @@ from doomformer.nets.patching.sites import Indices, Place
 
 __all__ = ["Intervention", "add", "mean", "place", "remove", "resample", "scale", "set_to", "zero"]
 
-_LIST = r"\d{1,5}(?:-\d{1,5})?(?:,\d{1,5}(?:-\d{1,5})?)*"
-_PLACE = re.compile(rf"([\w.*]+)(?::h({_LIST}))?(?::({_LIST}))?(?:@({_LIST}))?")
+_SPAN = r"(-?\d{1,6})(?:-(-?\d{1,6}))?"
+_LIST = r"-?\d{1,6}(?:--?\d{1,6})?(?:,-?\d{1,6}(?:--?\d{1,6})?)*"
+_PLACE = re.compile(rf"([\w.*/#-]+)(?::h({_LIST}))?(?::({_LIST}))?(?:@({_LIST}))?")
 _ACTION = re.compile(r"(.+)([=*+])(-?\d*\.?\d+)")
 
 
@@ -30,6 +31,8 @@ class Intervention:
     sources: Sequence[Any] | None = None
     """Runs whose values at this place are the offset."""
     averaged: bool = False
+    in_counts: bool = False
+    """Whether the offset is in counts also at a site that has float units."""
 
 
 Interventions = str | Intervention | Iterable[str | Intervention] | None
@@ -70,7 +73,7 @@ def scale(where: str | Place, factor: float, **part: Unpack[Part]) -> Interventi
 
 
 def add(where: str | Place, vector: ArrayLike, **part: Unpack[Part]) -> Intervention:
-    """In the site's own counts, rounded."""
+    """In a converted model's floats, or else in the site's counts. It is rounded to counts."""
     return Intervention(place(where, **part), offset=_numbers(vector, "the vector"))
 
 
@@ -80,7 +83,7 @@ def remove(where: str | Place, direction: ArrayLike, **part: Unpack[Part]) -> In
 
 
 def place(where: str | Place, **part: Unpack[Part]) -> Place:
-    """From SITE[:hHEADS][:UNITS][@POSITIONS], where a list is written as 0,3,5-7."""
+    """From SITE[:hHEADS][:UNITS][@POSITIONS], where a list is written as 0,3,5-7, and -1 is the last."""
     if unknown := set(part) - {"unit", "head", "position"}:
         raise InputError(f"a site has no {unknown.pop()}; pick by unit, head or position")
     if not isinstance(where, Place):
@@ -122,7 +125,7 @@ def _parse(text: str) -> Intervention:
 
 
 def _listed(text: str) -> tuple[int, ...]:
-    spans = [[int(end) for end in span.split("-")] for span in text.split(",")]
+    spans = [[int(end) for end in span if end] for span in re.findall(_SPAN, text)]
     if any(span[0] > span[-1] for span in spans):
         raise InputError(f"the range in {text!r} runs backwards; give its lower end first")
     return tuple(dict.fromkeys(index for span in spans for index in range(span[0], span[-1] + 1)))

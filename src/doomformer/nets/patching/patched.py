@@ -1,7 +1,9 @@
 """A net with gates at some of its sites. Its input is their controls, and then the net's own."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +12,10 @@ from numpy.typing import ArrayLike
 from doomformer.arrays import Bools, Floats, Ints
 from doomformer.errors import InputError, RangeError
 from doomformer.nets import loading
+from doomformer.nets.converted import Converted
 from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net, Values
-from doomformer.nets.patching.gates import MAX_GAIN, UNIT, Opening, with_gates
+from doomformer.nets.patching.gates import MAX_GAIN, ONE, SKEW, UNIT, Opening, with_gates
 from doomformer.nets.patching.interventions import Intervention, Interventions, listed
 from doomformer.nets.patching.sites import matching, patchable
 
@@ -49,6 +52,10 @@ class Patched(GraphNet):
         for name, acts in _by_site(self.net, interventions).items():
             columns = self.columns[f"{name}.controls"]
             rows[:, columns] = self._controls(name, acts, own).reshape(len(own), columns.stop - columns.start)
+        if listed(interventions) and isinstance(self.net, Converted):
+            for row, layer in islice(self.net.overruns(self, rows), 1):
+                message = f"in row {row}, the patched value is clipped at {layer}, past calibration's room"
+                warnings.warn(f"{message}; patch less, or calibrate on wider data", stacklevel=2)
         return rows if checked.ndim == 2 else rows[0]
 
     def _controls(self, name: str, acts: list[Intervention], rows: Ints) -> Ints:
@@ -57,31 +64,36 @@ class Patched(GraphNet):
         controls = np.zeros((len(rows), *self.graph.inputs[f"{name}.controls"].shape))
         gain, offset, *directions = controls.swapaxes(0, 1)
         gain += 1
+        zero, step = site.unit or (np.zeros(site.size), np.ones(site.size))
+        per_float = 1 / np.where(step, step, np.inf)
         for act in acts:
-            when, units = act.place.acts(self.net, positions), act.place.pick(site)
-            at = np.ix_(when, units)
+            when, grid = act.place.acts(self.net, positions), act.place.grid(site)
+            units = grid[grid >= 0]
+            at, added = np.ix_(when, units), _spread(act.offset, act, when, grid)
             if act.direction is not None:
                 if np.any(gain[at] != 1) or offset[at].any():
                     raise InputError(
                         f"a direction is removed from {name} before all else there; list it first"
                     )
-                direction = _spread(act.direction, act, when, units)
-                if not (length := np.linalg.norm(direction, axis=1, keepdims=True)).all():
-                    raise InputError(f"the direction at {act.place} is all zeros; give one with a length")
-                directions.pop(0)[at] = direction / length * UNIT
-            if act.sources is None:
-                added = _spread(act.offset, act, when, units)
-            else:
+                parts, added = _removal(act, when, grid, zero[units], step[units])
+                for part in parts[: 1 + bool(site.unit)]:
+                    directions.pop(0)[at] = part
+            if act.sources is not None:
                 added = self._recalled(act, positions, when)[:, units]
+            elif not act.in_counts:
+                _check_effect(act, added * per_float[units], step[units])
+                added = (added + (act.gain - 1) * zero[units]) * per_float[units]
             gain[at], offset[at] = gain[at] * act.gain, offset[at] * act.gain + added
 
         if np.abs(gain).max(initial=0) > MAX_GAIN:
             raise RangeError(f"{name} is scaled by {np.abs(gain).max():g}; keep to ±{MAX_GAIN}")
         span, offset[:] = site.hi - site.lo, np.rint(offset)
         beyond = (np.abs(offset) > span) | (gain == 0) & ((offset < site.lo) | (offset > site.hi))
-        if beyond.any():
+        for row, unit in np.argwhere(beyond)[:1]:
+            lo, hi = sorted(zero[unit] + step[unit] * np.array([site.lo, site.hi]))
+            asked = step[unit] * offset[row, unit] + zero[unit] * (1 - gain[row, unit])
             raise RangeError(
-                f"{name} holds {site.lo} to {site.hi}, so {offset[beyond][0]:g} is too much for it"
+                f"{name} holds {lo:g} to {hi:g}{' there' * bool(site.unit)}, so {asked:g} is too much for it"
             )
         gain[:] = (1 - gain) * opening.whole
         if site.causal:
@@ -151,16 +163,43 @@ def _by_site(net: GraphNet, interventions: Interventions) -> dict[str, list[Inte
     return found
 
 
-def _spread(values: Floats | float, act: Intervention, when: Bools, units: Ints) -> Floats:
+def _check_effect(act: Intervention, counts: Floats, step: Floats) -> None:
+    if act.gain != 1 and round(act.gain * ONE) == ONE:
+        raise InputError(
+            f"a factor of {act.gain:g} at {act.place} rounds to 1; factors go in steps of 1/{ONE}"
+        )
+    if act.gain == 1 and act.direction is None and counts.any() and not np.rint(counts).any():
+        raise InputError(
+            f"what is added at {act.place} rounds to nothing, as the values there go in steps of "
+            f"{np.abs(step[step != 0]).min():.3g} or more; add more"
+        )
+
+
+def _removal(
+    act: Intervention, when: Bools, grid: Ints, zero: Floats, step: Floats
+) -> tuple[list[Floats], Floats]:
+    """The controls that measure the counts and that are taken from them, and what the zeros add in floats."""
+    assert act.direction is not None
+    direction = _spread(act.direction, act, when, grid)
+    if not (measure := direction * step).any(1).all():
+        raise InputError(f"the direction at {act.place} is all zeros; give one with a length")
+    length, scale = (np.linalg.norm(own, axis=1, keepdims=True) for own in (direction, measure))
+    taken = direction / np.where(step, step, np.inf) * scale / length**2
+    if np.abs(taken).max(initial=0) > SKEW:
+        raise RangeError(f"the units of {act.place} differ too much in scale for a removal; pick fewer")
+    return [measure / scale * UNIT, taken * UNIT], -direction * (direction @ zero)[:, None] / length**2
+
+
+def _spread(values: Floats | float, act: Intervention, when: Bools, grid: Ints) -> Floats:
     """A row of the chosen units for each chosen pass."""
-    array = np.atleast_1d(values)
+    array, present = np.atleast_1d(values), grid.ravel() >= 0
     for passes, chosen in (1, np.zeros(when.sum(), int)), (len(when), when), (when.sum(), slice(None)):
-        if array.size == passes * units.size and passes in (1, len(array)):
-            spread: Floats = array.reshape(passes, units.size)[chosen]
+        if array.size == passes * grid.size and passes in (1, len(array)):
+            spread: Floats = array.reshape(passes, grid.size)[chosen][:, present]
             return spread
-    if array.size == 1:
-        return np.full((when.sum(), units.size), array.item())
+    if array.shape in ((1,) * array.ndim, grid.shape[1:]):
+        return np.tile(np.broadcast_to(array.ravel(), grid.shape)[grid >= 0], (when.sum(), 1))
     raise InputError(
-        f"{act.place} has {units.size} units and was given shape {array.shape}; "
+        f"{act.place} has {grid.size} units and was given shape {array.shape}; "
         "give one number, one a unit, or a row of them for each pass"
     )
