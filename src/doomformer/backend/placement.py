@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from doomformer.arrays import Floats, Ints
+from doomformer.arrays import Bools, Floats, Ints
 from doomformer.backend.sharing import Sharing, share
 from doomformer.circuit import Netlist
 from doomformer.circuit.netlist import PORTABLE_LANE, places_in_runs
@@ -23,7 +23,7 @@ MAX_WIDTH, MAX_DEPTH = 237 * BLOCK, 232 * BLOCK
 """Of the arena. The rest of the 32,000 units of each axis is for the rooms beside it."""
 GZDOOM_MOVE = PORTABLE_LANE
 _GZDOOM_ROUNDS_FROM = 720
-_CLEARANCE = 40
+CLEARANCE = 40
 """Between the ends of two lanes in a row. Dolls are 32 wide."""
 _TIGHT_ROW = 36
 
@@ -51,6 +51,16 @@ TUNED = Grid(BLOCK, BLOCK)
 GRIDS = (TUNED, Grid(64, 64), Grid(_TIGHT_ROW, 1))
 
 
+class Patch(NamedTuple):
+    """The ground on which the dolls of one value stand in its shape."""
+
+    name: str
+    dolls: Ints
+    box: tuple[int, int, int, int]
+    labelled: bool
+    """Whether each lane has room for a name and a ruler."""
+
+
 @dataclass(frozen=True, eq=False)
 class Placement:
     """A doll with value v stands at x = zero + scale · v. The arena's south-west corner is (0, 0)."""
@@ -63,13 +73,14 @@ class Placement:
     depth: int
     front: tuple[int, int] = (0, 0)
     """The width and depth of the south-west corner, where the lanes are on display."""
+    patches: tuple[Patch, ...] = ()
 
     def x(self, dolls: Ints | slice, values: Ints) -> Floats:
         return self.zero[dolls] + self.scale[dolls] * values
 
 
-def place(netlist: Netlist, tuned: bool, display: bool) -> Placement:
-    """What is not on display goes on the roomiest grid that fits."""
+def place(netlist: Netlist, tuned: Bools | bool, display: bool) -> Placement:
+    """What is not on display goes on the roomiest grid that fits. Only `tuned` dolls may share lines."""
     shown = _layers_on_display(netlist) if display else []
     sharing = share(netlist, tuned & ~np.isin(np.arange(netlist.size), np.concatenate([[], *shown])))
     front = _fill_columns(netlist, shown, sharing)
@@ -79,12 +90,12 @@ def place(netlist: Netlist, tuned: bool, display: bool) -> Placement:
     heights = np.bincount(sharing.column, minlength=netlist.size)
     others = others[heights[others] > 0]
     others = others[np.lexsort((netlist.layer[others], heights[others]))]
-    for grid in GRIDS if tuned else GRIDS[1:]:
-        if placement := _fill_rows(netlist, others, grid, front):
+    for grid in GRIDS if np.any(tuned) else GRIDS[1:]:
+        if placement := fill_rows(netlist, others, grid, front):
             return placement
     if shown:
         return place(netlist, tuned, display=False)
-    length = int(((netlist.hi - netlist.lo) * netlist.units + _CLEARANCE).sum())
+    length = int(((netlist.hi - netlist.lo) * netlist.units + CLEARANCE).sum())
     raise RangeError(
         f"the lanes of {netlist.size:,} dolls, {length:,} units in all, do not fit one map, which has "
         f"{MAX_DEPTH // grid.row} rows of {MAX_WIDTH:,}; use fewer neurons or smaller weights"
@@ -115,15 +126,15 @@ def _fill_columns(netlist: Netlist, layers: list[Ints], sharing: Sharing) -> Pla
     for dolls in layers:
         scale[dolls] = units = min(DISPLAY_LANE // max(_counts(netlist, dolls), 1), DISPLAY_SCALE)
         for column in np.array_split(dolls, -(-dolls.size // _COLUMN_ROWS)):
-            zero[column] = east + LABEL + _CLEARANCE - units * netlist.lo[column].min()
+            zero[column] = east + LABEL + CLEARANCE - units * netlist.lo[column].min()
             y[column] = _FIRST_ROW + _DISPLAY_ROW * np.arange(column.size)
-            east += LABEL + _CLEARANCE + units * _counts(netlist, column) + _CLEARANCE // 2
-    width = max(_round_up(east + _CLEARANCE // 2, BLOCK), 4 * BLOCK)
-    depth = _round_up(int(y.max()) + BLOCK // 2, BLOCK) if layers else 0
+            east += LABEL + CLEARANCE + units * _counts(netlist, column) + CLEARANCE // 2
+    width = max(round_up(east + CLEARANCE // 2, BLOCK), 4 * BLOCK)
+    depth = round_up(int(y.max()) + BLOCK // 2, BLOCK) if layers else 0
     return Placement(zero + (width - east) // 2, y, scale, sharing, width, depth, (width, depth))
 
 
-def _fill_rows(netlist: Netlist, heads: Ints, grid: Grid, front: Placement) -> Placement | None:
+def fill_rows(netlist: Netlist, heads: Ints, grid: Grid, front: Placement) -> Placement | None:
     """`heads` are the first dolls of the columns. Most columns have no other."""
     column = front.sharing.column
     start, end = netlist.lo * front.scale, netlist.hi * front.scale
@@ -131,15 +142,13 @@ def _fill_rows(netlist: Netlist, heads: Ints, grid: Grid, front: Placement) -> P
     np.maximum.at(end, column, end.copy())
     lowest: Ints = np.floor(start[heads]).astype(np.int64)
     length: Ints = np.ceil(end[heads]).astype(np.int64) - lowest
-    span = _round_up(length + _CLEARANCE, grid.cell)
-    height = _round_up((np.bincount(column)[heads] - 1) * _TIGHT_ROW + grid.row, grid.row)
-    # GZDoom rounds a long move in its last bit, and the error survives only where x is smaller than the move.
-    rounded = (length >= _GZDOOM_ROUNDS_FROM) & (length <= GZDOOM_MOVE)
-    earliest = np.where(rounded, 1 << np.frexp(length)[1].astype(np.int64), 0)
+    span = round_up(length + CLEARANCE, grid.cell)
+    height = round_up((np.bincount(column)[heads] - 1) * _TIGHT_ROW + grid.row, grid.row)
+    earliest = earliest_starts(length)
     square = math.isqrt(int(span @ height))
     least = max(square, int((earliest + span).max(initial=0)), 4 * int(earliest.max(initial=0)), front.width)
 
-    for width in (min(_round_up(least, BLOCK), MAX_WIDTH), MAX_WIDTH):
+    for width in (min(round_up(least, BLOCK), MAX_WIDTH), MAX_WIDTH):
         west, south = np.empty_like(span), np.empty_like(span)
         cursor = row = top = 0
         for at, (first, extent, tall) in enumerate(np.transpose([earliest, span, height]).tolist()):
@@ -148,7 +157,7 @@ def _fill_rows(netlist: Netlist, heads: Ints, grid: Grid, front: Placement) -> P
                 cursor, row = first, top
             west[at], south[at] = cursor, row
             cursor, top = cursor + extent, max(top, row + tall)
-        depth = front.depth + _round_up(max(top, grid.row) + BLOCK // 2, BLOCK)
+        depth = front.depth + round_up(max(top, grid.row) + BLOCK // 2, BLOCK)
         if depth <= MAX_DEPTH:
             zero, y = front.zero.copy(), front.y.copy()
             zero[heads] = west + (span - length) // 2 - lowest
@@ -159,5 +168,11 @@ def _fill_rows(netlist: Netlist, heads: Ints, grid: Grid, front: Placement) -> P
     return None
 
 
-def _round_up(value: _Number, step: int) -> _Number:
+def earliest_starts(lengths: Ints) -> Ints:
+    """GZDoom rounds a long move in its last bit. The error survives only where x is smaller than the move."""
+    rounded = (lengths >= _GZDOOM_ROUNDS_FROM) & (lengths <= GZDOOM_MOVE)
+    return np.where(rounded, 1 << np.frexp(lengths)[1].astype(np.int64), 0)
+
+
+def round_up(value: _Number, step: int) -> _Number:
     return -(-value // step) * step

@@ -20,6 +20,8 @@ from doomformer.wad import acs
 from doomformer.wad.specials import Special
 
 LINK, WRITE, DUMP = 901, 902, 903
+HOSTED = 906
+"""The script that says whether a host has written, after which a level should leave the inputs to it."""
 UNIT = 1 << 16
 """One map unit, in the fixed point of a dump."""
 
@@ -144,6 +146,8 @@ def _add_write(module: acs.Module, input_tids: acs.Array, code: _Code) -> None:
     # It starts before the dolls' turns, and wakes after them: a delay of one ends in the same tic.
     write = module.script(args=2, number=WRITE)
     pieces, gap = write.args
+    write.set(hosted := module.variable(), 1)
+    module.script(number=HOSTED).stop(hosted)
     with write.count(pieces) as number:
         piece = write.local(acs.get_cvar_string(acs.string(_CVAR, number)))
         reached = write.local(acs.execute_with_result(push, piece, 0))

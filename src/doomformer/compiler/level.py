@@ -1,9 +1,12 @@
 """The whole map of a netlist."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -13,24 +16,29 @@ from doomformer.backend.conveyors import lay_conveyors
 from doomformer.backend.placement import BLOCK, Placement, place
 from doomformer.backend.sharing import share
 from doomformer.backend.site import Site
+from doomformer.backend.tensors import place_tensors
 from doomformer.backend.tids import allocate_tids
 from doomformer.backend.triggers import Triggers, lay_steps
 from doomformer.circuit import Netlist
 from doomformer.circuit.pipeline import pipeline
+from doomformer.compiler.readme import readme
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike, atomic
-from doomformer.wad import acs
+from doomformer.nets.desk import MARK
+from doomformer.wad import acs, pk3
 from doomformer.wad.container import write_wad
 from doomformer.wad.plan import Nodes, rectangle
 from doomformer.wad.udmf import TextMap
 from doomformer.world import scenery
+from doomformer.world.patches import Labels
 from doomformer.world.mirrors import Mirror, add_report
 from doomformer.world.world import Actions, World, WorldBuilder
 
 MAX_LINES = 11_000_000
 """Their text fills the 2 GB of a WAD."""
 _TINY = 32
-_MAPINFO = b'map MAP01 "Doomformer" { sky1 = "SKY1" nocrouch%b }\n'
+_TITLE = "Doomformer"
+_MAPINFO = b'map MAP01 "%b" { sky1 = "SKY1" music = "D_READ_M" nocrouch%b }\n'
 _EXACT_LINES = b" compat_pointonline = 1"
 """Without this the engine tells the sides of a line apart only to a fraction of a unit."""
 
@@ -50,6 +58,13 @@ class Level:
     tuned: bool = True
     builder: WorldBuilder | None = None
     actions: Actions | None = None
+    labels: Labels | None = None
+    """Only the map of a `DeskNet` has them."""
+    title: str = _TITLE
+
+    @property
+    def desk(self) -> bool:
+        return self.labels is not None
 
     @property
     def has_world(self) -> bool:
@@ -57,7 +72,8 @@ class Level:
 
     def starting_at(self, dolls: Ints) -> "Level":
         """The same level, with its dolls at other values before the first tic."""
-        return build_level(replace(self.netlist, rest=dolls), self.tuned, self.builder, self.actions)
+        netlist = replace(self.netlist, rest=dolls)
+        return build_level(netlist, self.tuned, self.builder, self.actions, self.labels)
 
     @property
     def lines(self) -> int:
@@ -65,7 +81,8 @@ class Level:
 
     @property
     def mapinfo(self) -> bytes:
-        return _MAPINFO % (_EXACT_LINES if self.netlist.grain.any() else b"")
+        title = re.sub(r"[^\w .,:'()+-]", "_", self.title, flags=re.ASCII)[:40].encode()
+        return _MAPINFO % (title, _EXACT_LINES if self.netlist.grain.any() else b"")
 
     @cached_property
     def digest(self) -> str:
@@ -75,24 +92,33 @@ class Level:
         return hashlib.sha256(b"".join(parts)).hexdigest()
 
     def save(self, path: PathLike) -> None:
+        """As a WAD or, if the name ends in .pk3, compressed and with a readme."""
         with atomic(path) as file:
-            write_wad(
-                file,
-                [
-                    ("MAP01", b""),
-                    ("TEXTMAP", self.textmap.chunks()),
-                    ("ZNODES", self.nodes),
-                    ("BEHAVIOR", self.behavior),
-                    ("ENDMAP", b""),
-                    ("MAPINFO", self.mapinfo),
-                    *self.lumps,
-                ],
-            )
+            if Path(path).suffix.lower() != pk3.SUFFIX:
+                return self._write(file)
+            obstacle = engines.vizdoom_only(self.netlist, self.placement)
+            text = readme(self.title, Path(path).name, self.netlist.size, obstacle, self.desk)
+            pk3.write_pk3(file, self._write, text)
+
+    def _write(self, file: BinaryIO) -> None:
+        write_wad(
+            file,
+            [
+                ("MAP01", b""),
+                ("TEXTMAP", self.textmap.chunks()),
+                ("ZNODES", self.nodes),
+                ("BEHAVIOR", self.behavior),
+                ("ENDMAP", b""),
+                ("MAPINFO", self.mapinfo),
+                *self.lumps,
+            ],
+        )
 
 
 def build_level(
-    netlist: Netlist, tuned: bool, builder: WorldBuilder | None = None, actions: Actions | None = None
+    netlist: Netlist, tuned: bool, builder: WorldBuilder | None = None, actions: Actions | None = None, labels: Labels | None = None
 ) -> Level:
+    """With `labels`, it is laid out for a desk: each value stands in its shape."""
     netlist = pipeline(netlist)
     if (lines := 2 * share(netlist, tuned).steps(netlist).size + netlist.size) > MAX_LINES:
         raise RangeError(
@@ -101,9 +127,9 @@ def build_level(
     has_world = builder is not None or actions is not None
     # Display scale makes a pass about 15 % slower, so a map that is tuned for speed has it only if tiny.
     display = has_world or not tuned or netlist.size <= _TINY
-    placement, tids = place(netlist, tuned, display), allocate_tids(netlist, tuned)
-    site, scripts, textmap = Site(), acs.Module(), TextMap()
-    floors = scenery.paint_arena(site, netlist, placement)
+    placement = place(netlist, tuned, display) if labels is None else place_tensors(netlist, tuned)
+    tids, site, scripts, textmap = allocate_tids(netlist, tuned), Site(), acs.Module(), TextMap()
+    floors = scenery.paint_arena(site, netlist, placement, labels or {})
     floor = floors[0]
     boot.paint_booth(site, placement, floor)
     port.add_scripts(scripts, tids, netlist)
@@ -128,8 +154,8 @@ def build_level(
     textmap.add("thing", **(world.player or {"x": x, "y": y, "angle": 90}), type=1, single=True)
     for thing in world.things:
         textmap.add("thing", **thing)
-    lumps = [*site.pictures.lumps(), *world.lumps.items()]
-    recipe = tuned, builder, actions
+    lumps = [*site.pictures.lumps(), *world.lumps.items(), *[(MARK, b"")] * (labels is not None)]
+    recipe = tuned, builder, actions, labels
     return Level(netlist, placement, tids, textmap, nodes, scripts.assemble(), lumps, world.mirrors, *recipe)
 
 

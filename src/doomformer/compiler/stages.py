@@ -28,6 +28,7 @@ from doomformer.compiler.level import Level, build_level
 from doomformer.compiler.tiles import Tiles, build_tiles, tile_games
 from doomformer.errors import InputError, RangeError
 from doomformer.lowering.partition import Partition, kernel_netlist
+from doomformer.nets.desk import DeskNet
 from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net
 from doomformer.progress import progress
@@ -69,12 +70,12 @@ class Options:
 
 def build(net: Net, options: Options) -> Layout:
     if options.mode == "map":
-        return _level(_lowered(net, options), options)
+        return _level(net, _lowered(net, options), options)
     if options.mode == "auto" and _chooses_one_map(net, options):
         with suppress(RangeError):  # it is past a map's limits after all
             netlist = _lowered(net, options)
             require_memory(memory_needed([take_census(netlist)]))
-            return _level(netlist, options)
+            return _level(net, netlist, options)
     tiling = partitioned(net, options)
     games = tile_games(tiling)
     require_memory(Costs.here().memory(games, machine.cores()) + host_memory(games) / 2)  # the rest is taken
@@ -108,15 +109,17 @@ def _kernels(net: GraphNet, options: Options) -> Partition:
 
 
 def _lowered(net: Net, options: Options) -> Netlist:
-    if isinstance(net, GraphNet) and not is_small(whole := forecast.estimate(net.graph, options.weights)):
+    own = net.net if isinstance(net, DeskNet) else net
+    if isinstance(own, GraphNet) and not is_small(whole := forecast.estimate(own.graph, options.weights)):
         _refuse_early([whole])
     return net.netlist(
         options.opt, options.weights, in_world=not (options.world is None and options.actions is None)
     )
 
 
-def _level(netlist: Netlist, options: Options) -> Level:
-    return build_level(netlist, options.tuned, options.world, options.actions)
+def _level(net: Net, netlist: Netlist, options: Options) -> Level:
+    labels = net.labels if isinstance(net, DeskNet) else None
+    return build_level(netlist, options.tuned, options.world, options.actions, labels)
 
 
 def _refuse_early(games: Sequence[Census]) -> None:

@@ -16,6 +16,7 @@ import vizdoom
 
 from doomformer.engine.guardian import Guardian, unusable_directory
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError
+from doomformer.wad.pk3 import unpacked_size
 
 VIZDOOM = Path(vizdoom.__file__).parent
 IWAD = VIZDOOM / "freedoom2.wad"
@@ -63,7 +64,7 @@ class Game:
         self.read_only = False
         self._queued: list[bytes] = []
         self._orders_length = self._log_length = 0
-        self._patience = PATIENCE + wad.stat().st_size / 1e6
+        self._patience = PATIENCE + unpacked_size(wad) / 1e6
         self._guardian = Guardian(VIZDOOM / "vizdoom")
         self.doom, self._in_use = vizdoom.DoomGame(), threading.RLock()
 

@@ -233,15 +233,18 @@ class Converted(GraphNet):
             if not (isinstance(node.op, ir.Name) and node.op.name == "y"):
                 return None
             scores, unit = args[0], node.op.unit
-            if (
-                changes
-            ):  # the first class scores 0, and the second the counts by which the score passes its cut
-                scores, unit = (scores - int(np.floor((self.cut - zero[0]) / step[0]))).take([-1, 0]), None
+            if changes:
+                scores, unit = self.class_scores(scores), None
             scores = ir.Name("scores", node.op.part, unit=unit)(scores)
             graph.layer = "argmax"
             return ir.Name("y")(ir.Argmax()(scores))
 
         return self.replaced(graph=self.graph.rewritten(choose), **changes)
+
+    def class_scores(self, y: Node) -> Node:
+        """With one output, the first class scores 0, and the second the counts by which it passes its cut."""
+        _, zero, step = self.outputs
+        return y if self.cut is None else (y - int(np.floor((self.cut - zero[0]) / step[0]))).take([-1, 0])
 
     def __repr__(self) -> str:
         return f"Converted({sizes_of(self)})"

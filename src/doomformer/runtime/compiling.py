@@ -10,6 +10,7 @@ from doomformer.engine.game import Setup
 from doomformer.errors import InputError
 from doomformer.files import PathLike
 from doomformer.nets.custom import as_net
+from doomformer.nets.desk import MARK, DeskNet
 from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net
 from doomformer.nets.transformer import Transformer
@@ -49,8 +50,7 @@ def compile(  # type: ignore[misc]
     of about `tile_lines` lines or fewer. "map" and "tiles" insist.
     """
     net = as_net(net)
-    if wad is not None:
-        check_map(wad)
+    has_desk = wad is not None and MARK in check_map(wad) and not isinstance(net, DeskNet)
     one_map = not (wad is None and world is None and actions is None)
     if one_map and mode not in ("auto", "map"):
         raise InputError(f"a WAD or a world is one map, and mode is {mode!r}; leave one of them out")
@@ -60,5 +60,6 @@ def compile(  # type: ignore[misc]
         TextBrain if isinstance(net, GraphNet) and net.port("token") and not net.port("controls") else Brain
     )
     if wad is not None:
+        net = DeskNet(net) if has_desk else net
         return brain(net, build(net, options), Path(wad).absolute(), setup)
     return brain(net, build(net, options), None, setup, options)

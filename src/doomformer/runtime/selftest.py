@@ -13,6 +13,7 @@ from doomformer.engine.game import Game
 from doomformer.engine.ports import find_port, log_of_port
 from doomformer.errors import InputError, Mismatch, MismatchError
 from doomformer.files import PathLike
+from doomformer.nets.desk import DeskNet
 from doomformer.nets.net import Net, Values, stack_passes
 from doomformer.wad import acs
 from doomformer.wad.specials import Special
@@ -48,7 +49,7 @@ class SelfTest:
                 world(w)
             self._add_script(w)
 
-        self.level = build_level(netlist, opt >= 3, build)
+        self.level = build_level(netlist, opt >= 3, build, labels=net.labels if isinstance(net, DeskNet) else None)
 
     def run(self, port: PathLike | None = None) -> Values:
         """In that engine, or else in ViZDoom with no command sent. Gives the checked values of all rows."""

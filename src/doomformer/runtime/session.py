@@ -106,6 +106,7 @@ class Session:
         self._zero = self.placement.zero * port.UNIT
         self._scale = (self.placement.scale * port.UNIT).astype(np.int64)
         self._writer, self._stamp = port.Writer(netlist, self._scale), 0
+        self._written = not level.desk
         self._stages = [slice(*run) for run in pairwise([*run_starts(netlist.stage), netlist.size])]
         last_stage = int(netlist.stage.max(initial=0))
         self._recent = deque([netlist.rest] * last_stage, last_stage)
@@ -218,7 +219,8 @@ class Session:
         moves = block - self.simulator.values[self.netlist.input_dolls]
         if len(block) > 1:
             moves[1:] = np.diff(block, axis=0)
-        if np.count_nonzero(moves):
+        if np.count_nonzero(moves) or not self._written:  # the first tells a desk to stop its own inputs
+            self._written = True
             self.game.send(self._writer.commands(moves, gap))
 
     def _in_step(self, dolls: Ints) -> Ints:

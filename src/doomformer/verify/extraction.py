@@ -12,6 +12,7 @@ from doomformer.circuit import Conveyors, Netlist, Simulator, Steps
 from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike
+from doomformer.nets.desk import MARK, DeskNet
 from doomformer.nets.net import Net
 from doomformer.verify.differences import (
     Difference,
@@ -72,7 +73,7 @@ def extract(
     """
     chart, tried = Chart(wad), []
     for ruler in rulers(chart, net, opt, weights):
-        tried.append(compare(chart, ruler, net, hold or {}))
+        tried.append(compare(chart, ruler, DeskNet(net) if MARK in chart.names else net, hold or {}))
         if tried[-1].same:
             break
     return min(tried, key=lambda extraction: len(extraction.findings) + len(extraction.differences))
@@ -167,7 +168,7 @@ def _simulate(circuit: Netlist, net: Net, findings: Findings) -> int:
     )
     for row in rng.integers(lo, hi + 1, (SIMULATED, lo.size)):
         try:
-            reference = twin(x := net.check(row))
+            reference = twin(x := net.check(row[: net.input_size]))
         except InputError:
             continue
         dolls, passes = simulator.run(net.drive(x)), passes + 1

@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from doomformer.errors import InputError, RangeError
 from doomformer.files import PathLike
+from doomformer.wad import pk3
 
 MAX_BYTES = 2**31 - 1
 """The engines hold offsets in signed 32-bit integers."""
@@ -42,16 +43,17 @@ def write_wad(file: BinaryIO, lumps: Iterable[tuple[str, bytes | Iterable[bytes]
 
 
 def read_wad(path: PathLike) -> list[Lump]:
-    """Every lump, in order. The whole directory is checked before any lump is read."""
+    """Every lump, in order, of a WAD or of the one in a PK3. The directory is checked first."""
     source = Path(path)
     try:
         size = source.stat().st_size
         if size < _HEADER.size or not source.is_file():
-            raise InputError(f"{path} is not a WAD; name a .wad file")
+            raise InputError(f"{path} is not a WAD; name a .wad or .pk3 file")
         if size > MAX_BYTES:
             raise RangeError(f"{path} has {size:,} bytes and a WAD at most {MAX_BYTES:,}; name a .wad file")
-        with source.open("rb") as file:
-            lumps = []
+        with pk3.unpacked(path, MAX_BYTES) if pk3.is_pk3(path) else source.open("rb") as file:
+            lumps, size = [], file.seek(0, 2)
+            file.seek(0)
             for offset, length, name in _directory(file, size, path):
                 file.seek(offset)
                 lumps.append(Lump(name.split(b"\0")[0].decode("latin-1").upper(), file.read(length)))
@@ -60,16 +62,18 @@ def read_wad(path: PathLike) -> list[Lump]:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
 
 
-def check_map(path: PathLike) -> None:
-    if not {"MAP01", "TEXTMAP"} <= {lump.name for lump in read_wad(path)}:
+def check_map(path: PathLike) -> set[str]:
+    """Gives the names of its lumps."""
+    if not {"MAP01", "TEXTMAP"} <= (names := {lump.name for lump in read_wad(path)}):
         raise InputError(f"{path} has no UDMF map MAP01; write one with `doomformer build`")
+    return names
 
 
 def _directory(file: BinaryIO, size: int, path: PathLike) -> list[tuple[int, int, bytes]]:
     def damaged(cause: str) -> InputError:
         return InputError(f"{path} is damaged or cut short: {cause}; copy or build it again")
 
-    magic, count, start = _HEADER.unpack(file.read(_HEADER.size))
+    magic, count, start = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
     if magic not in (b"PWAD", b"IWAD"):
         raise InputError(f"{path} is not a WAD: it does not start with PWAD or IWAD; name a .wad file")
     if start + count * _ENTRY.size > size:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from doomformer.backend.placement import Placement, place
+from doomformer.backend.tensors import place_tensors
 from doomformer.backend.tids import allocate_tids
 from doomformer.circuit import BASE, Netlist
 from doomformer.circuit.builder import OPT_LEVELS, Weights
 from doomformer.circuit.pipeline import pipeline
 from doomformer.errors import RangeError
+from doomformer.nets.desk import MARK, DeskNet
 from doomformer.nets.net import Net
 from doomformer.verify.survey.chart import RADIUS, Chart
 from doomformer.verify.survey.findings import Findings
@@ -33,6 +35,7 @@ class Ruler(NamedTuple):
 
 def rulers(chart: Chart, net: Net, opt: int | None, weights: Weights | None) -> Iterator[Ruler]:
     """Those that put the most dolls where the map has them. None stands for any opt, or any weights."""
+    net = DeskNet(net) if MARK in chart.names else net
     start, best = replay_start(chart, Findings()), -np.inf
     nearest: list[Ruler] = []
     for level in OPT_LEVELS[::-1] if opt is None else [opt]:
@@ -56,6 +59,9 @@ def rulers(chart: Chart, net: Net, opt: int | None, weights: Weights | None) -> 
 def _candidates(chart: Chart, start: Start, net: Net, opt: int, weights: Weights | None) -> Iterator[Ruler]:
     for choice, netlist in _netlists(chart, start, net, opt, weights):
         netlist, tuned = pipeline(netlist), opt >= _TUNED
+        if isinstance(net, DeskNet):
+            yield Ruler(netlist, place_tensors(netlist, tuned), opt, choice)
+            continue
         # A tuned map has lanes on display only if it is tiny or has a world.
         placements = [place(netlist, tuned, display) for display in {not tuned, True}]
         for placement in placements if placements[-1].front[1] else placements[:1]:
@@ -68,6 +74,8 @@ def _netlists(
     """A large net is huge on lines, so those are tried only if the map has enough of them."""
     has_conveyors = np.isin(chart.special, [Special.SECTOR_SET_LINK, Special.SECTOR_SET_CURRENT]).any()
     choices: list[Weights] = ["conveyors", "auto"] if has_conveyors else ["auto", "lines", "conveyors"]
+    if isinstance(net, DeskNet) and not weights:
+        choices = ["auto", "conveyors" if has_conveyors else "lines"]
     conveyors, on_lines = 0, False
     for choice in [weights] if weights else choices:
         if choice == "lines" and not weights and (on_lines or conveyors > _most_steps(chart, start)):
