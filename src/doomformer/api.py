@@ -4,6 +4,7 @@ from doomformer import interpret
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
+from doomformer.exhibits.desk import build
 from doomformer.film.footage import Film
 from doomformer.nets.backprop import Backprop
 from doomformer.nets.converted import Converted
@@ -90,6 +91,7 @@ __all__ = [
     "assemble_counter",
     "assemble_subleq",
     "available_models",
+    "build",
     "compile",
     "convert",
     "coverage",

@@ -30,9 +30,11 @@ _LEAST_WIDTH, _MOST_WIDTH, _MOST_AREA = 1280, 9000, 40_000_000
 _ASPECT = 3.0
 """The width over the depth of what fills the view from a desk."""
 _MARGIN, _TITLE = 48, 112
-_MAP_LANE, _LABELLED_LANE, _OTHER_LANE = 12, 192, 128
+_HIDDEN = 160
+"""So much of the pit lies behind its edge, as seen from a desk."""
+_MAP_LANE, _LABELLED_LANE, _OTHER_LANE = 12, 256, 128
 """Short lanes are stretched to these lengths."""
-_MAP_ROW, _LABELLED_ROW, _OTHER_ROW = 56, 72, 48
+_MAP_ROW, _LABELLED_ROW, _OTHER_ROW = 48, 88, 44
 _TIGHT_DOLLS = 20_000
 """Larger nets keep a blockmap cell for each lane, which is faster."""
 
@@ -43,9 +45,10 @@ def place_tensors(netlist: Netlist, tuned: bool) -> Placement:
     zero, y, scale = np.zeros_like(netlist.lo), np.zeros_like(netlist.lo), netlist.units
     area = sum(min(_area(netlist, dolls, labelled), _MOST_AREA // 8) for _, dolls in tensors)
     depth = max(math.isqrt(int(min(area, _MOST_AREA) / _ASPECT)), 10 * _LABELLED_ROW * labelled)
+    depth = max([depth, *(dolls.shape[-2] * _MAP_ROW for _, dolls in tensors[:1] if dolls.ndim > 2)])
 
     patches: list[Patch] = []
-    west, south, north, east = _MARGIN, 0, 0, 0
+    west, south, north, east = _MARGIN, _HIDDEN, _HIDDEN, 0
     for name, dolls in tensors:
         units = _scale(netlist, dolls, labelled)
         x, rise, width = _lay_out(netlist, dolls, units, depth, labelled)

@@ -17,18 +17,36 @@ PANEL = "Your own net"
 def build(
     net: NetArgument,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MAP.wad", help="Where to write the map.")
+        Path, typer.Option("--output", "-o", metavar="MAP.pk3", help="Where to write it, as .pk3 or .wad.")
     ],
+    samples: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Inputs for it to run through, as `run` reads them. They go into the map."),
+    ] = None,
+    prompt: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A beginning for a language model. Give up to 6.")
+    ] = None,
+    temperature: Annotated[float, typer.Option(help="Of a language model's sampling.")] = 0.7,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Default: the net's name.")] = None,
     opt: Opt = 3,
     as_json: AsJson = False,
 ) -> None:
-    """Turn a net into a DOOM level."""
+    """Turn a net into a DOOM level, with a desk at which a player works its inputs and reads its answer."""
     import doomformer as df
     from doomformer.backend.engines import vizdoom_only
+    from doomformer.exhibits.desk import writes_text
+    from doomformer.exhibits.named import load_named
     from doomformer.files import check_output
+    from doomformer.runtime.inputs import inputs_for
 
-    check_output(output, net)
-    brain = df.compile(df.load(net), opt, mode="map")
+    check_output(output, net, *filter(None, [samples]))
+    model = load_named(net)
+    if samples and writes_text(model):
+        raise InputError("a language model runs through beginnings; give --prompt in place of --samples")
+    rows = inputs_for(model, samples)[0] if samples else None
+    brain = df.build(
+        model, opt, samples=rows, prompts=prompt or (), temperature=temperature, title=title or Path(net).stem
+    )
     brain.level.save(output)
     info, tics = brain.info, brain.netlist.tics
     obstacle = vizdoom_only(brain.netlist, brain.level.placement)
@@ -47,6 +65,8 @@ def build(
     )
     if obstacle:
         print(f"This map is for ViZDoom only: {obstacle}.")
+    else:
+        print(f"Play it with `doomformer play {output}`, or `gzdoom -iwad doom2.wad -file {output} +map MAP01`.")
 
 
 @commands.command(rich_help_panel=PANEL, cls=many.WithRay)
@@ -82,6 +102,7 @@ def run(
 ) -> None:
     """Run a net in DOOM on a file of inputs, and print each one's class, if it has a name, and outputs."""
     import doomformer as df
+    from doomformer.exhibits.named import load_named
     from doomformer.files import atomic, check_output
     from doomformer.nets.columns import listed
     from doomformer.parallel.many import run_batch
@@ -94,7 +115,7 @@ def run(
         )
     if output:
         check_output(output, net, inputs, *filter(None, [wad, record]))
-    model, crew = df.load(net), many.crew(workers, ray)
+    model, crew = load_named(net), many.crew(workers, ray)
     rows, table = inputs_for(model, inputs, clip, label)
     if unknown := unknown_categories(model, table):
         typer.echo(f"The model knows no category {listed(unknown)}, and treats any such alike.", err=True)

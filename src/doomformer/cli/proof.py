@@ -209,13 +209,9 @@ def facts(
 
 
 def _load(name: str) -> "Net":
-    from doomformer.exhibits.hello import hello_net
-    from doomformer.exhibits.museum.reader import reader
-    from doomformer.exhibits.museum.visit import exhibits
-    from doomformer.nets.loading import load
+    from doomformer.exhibits.named import load_named
 
-    known = {"hello": hello_net, "museum": lambda: exhibits(with_names=True)[0], "museum-no-names": reader}
-    return known[name]() if name in known and not Path(name).is_file() else load(name)
+    return load_named(name)
 
 
 def _list(heading: str, items: Iterable[object]) -> None:

@@ -30,14 +30,13 @@ from doomformer.wad.container import write_wad
 from doomformer.wad.plan import Nodes, rectangle
 from doomformer.wad.udmf import TextMap
 from doomformer.world import scenery
-from doomformer.world.patches import Labels
+from doomformer.world.floors import Labels
 from doomformer.world.mirrors import Mirror, add_report
 from doomformer.world.world import Actions, World, WorldBuilder
 
 MAX_LINES = 11_000_000
 """Their text fills the 2 GB of a WAD."""
 _TINY = 32
-_TITLE = "Doomformer"
 _MAPINFO = b'map MAP01 "%b" { sky1 = "SKY1" music = "D_READ_M" nocrouch%b }\n'
 _EXACT_LINES = b" compat_pointonline = 1"
 """Without this the engine tells the sides of a line apart only to a fraction of a unit."""
@@ -60,7 +59,7 @@ class Level:
     actions: Actions | None = None
     labels: Labels | None = None
     """Only the map of a `DeskNet` has them."""
-    title: str = _TITLE
+    title: str = "Doomformer"
 
     @property
     def desk(self) -> bool:
@@ -155,7 +154,7 @@ def build_level(
     for thing in world.things:
         textmap.add("thing", **thing)
     lumps = [*site.pictures.lumps(), *world.lumps.items(), *[(MARK, b"")] * (labels is not None)]
-    recipe = tuned, builder, actions, labels
+    recipe = tuned, builder, actions, labels, world.title
     return Level(netlist, placement, tids, textmap, nodes, scripts.assemble(), lumps, world.mirrors, *recipe)
 
 

@@ -1,5 +1,6 @@
 """The arena's floor. Lanes, stripes and numbers are one picture, so they cost a moving doll nothing."""
 
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 from doomformer.arrays import Floats, Ints
 from doomformer.backend.placement import LABEL, Placement
 from doomformer.circuit import Netlist
+from doomformer.circuit.weights import weights_of
 from doomformer.world import art
 from doomformer.world.font import drawable, fonts
 
@@ -20,8 +22,14 @@ LAYER_COLOURS = (
     ((175, 67, 0), (255, 179, 131)),
 )
 """A lane's own, and that of its stripes. All are in the game's palette."""
-_GROUND, _SEAM, _CHALK, _FIRST_LANE = range(4)
-_PALETTE = [(35, 35, 35), (47, 47, 47), art.WHITE, *(colour for pair in LAYER_COLOURS for colour in pair)]
+Labels = Mapping[str, Sequence[str]]
+"""By a value's name, what each of its elements is called."""
+_GROUND, _SEAM, _CHALK, _RUBBER, _RIB, _FIRST_LANE = range(6)
+_PALETTE = [(35, 35, 35), (47, 47, 47), art.WHITE, art.BLACK, (111, 111, 111)]
+_PALETTE += [colour for pair in LAYER_COLOURS for colour in pair]
+_RIB_PITCH = 8
+_MOST_WEIGHTS = 12
+"""A lane with more has none written beside it."""
 _MOST_TEXELS = 2048
 _HALF_WIDTH = 16
 
@@ -52,13 +60,21 @@ class _Canvas:
         patch = self.texels[top : top + ink.shape[0], left : left + ink.shape[1]]
         patch[ink[: patch.shape[0], : patch.shape[1]]] = colour
 
+    def belt(self, lane: np.ndarray) -> None:
+        """Ribs that point east, between rails of the lane's colour."""
+        rails = max(len(lane) // 8, 1) * (len(lane) > 3)
+        rubber = lane[rails : len(lane) - rails]
+        down, across = np.indices(rubber.shape)
+        along = across + np.abs(down - len(rubber) // 2) * self.across / self.down / 2
+        rubber[:] = np.where(along // max(_RIB_PITCH * self.across, 1) % 2, _RUBBER, _RIB)
+
     def picture(self) -> Image.Image:
         picture = Image.fromarray(self.texels)
         picture.putpalette(bytes(channel for colour in _PALETTE for channel in colour))
         return picture
 
 
-def floor_picture(netlist: Netlist, placement: Placement, on_display: bool) -> Image.Image:
+def floor_picture(netlist: Netlist, placement: Placement, on_display: bool, labels: Labels) -> Image.Image:
     """The front, with names and rulers, or else the whole arena with the other lanes."""
     canvas = _Canvas(*placement.front, 1.5) if on_display else _Canvas(placement.width, placement.depth, 0.2)
     here = (placement.y < placement.front[1]) == on_display
@@ -70,8 +86,10 @@ def floor_picture(netlist: Netlist, placement: Placement, on_display: bool) -> I
     top, bottom = canvas.row(placement.y + half), canvas.row(placement.y - half)
     for doll, left, right in zip(dolls.tolist(), west.tolist(), east.tolist(), strict=True):
         canvas.texels[top[doll] : bottom[doll] + 1, left : right + 1] = colours[doll]
+        if netlist.grain[doll]:
+            canvas.belt(canvas.texels[top[doll] : bottom[doll] + 1, left : right + 1])
 
-    steps = netlist.steps.pick(here[netlist.steps.src])
+    steps = netlist.steps.pick((here & (netlist.grain == 0))[netlist.steps.src])
     stripes = np.zeros(canvas.texels.shape, np.uint8)
     x = placement.x(steps.src, steps.threshold) - placement.scale[steps.src] / 2
     stripes[top[steps.src], canvas.column(x)] = colours[steps.src] + 1
@@ -80,13 +98,43 @@ def floor_picture(netlist: Netlist, placement: Placement, on_display: bool) -> I
         at = np.minimum(rows + down, stripes.shape[0] - 1), np.minimum(columns + across, stripes.shape[1] - 1)
         canvas.texels[at] = stripes[rows, columns]
 
-    if on_display:
-        _letter(canvas, netlist, placement, dolls, colours + 1)
+    if on_display and placement.patches:
+        _letter_patches(canvas, netlist, placement, colours + 1, labels)
+    elif on_display:
+        _letter(canvas, netlist, placement, dolls, colours + 1, labels)
+        _title_layers(canvas, netlist, placement, dolls, colours + 1)
     return canvas.picture()
 
 
-def _letter(canvas: _Canvas, netlist: Netlist, placement: Placement, dolls: Ints, colours: Ints) -> None:
-    names = _names(netlist, dolls)
+def _letter_patches(
+    canvas: _Canvas, netlist: Netlist, placement: Placement, colours: Ints, labels: Labels
+) -> None:
+    for name, dolls, (west, south, east, _), _ in placement.patches:
+        title = "inputs" if name == "x" else name.rpartition("/")[2]
+        canvas.write(title.upper(), (west + east) / 2, south + 40, 64, east - west + 32, colours[dolls[0]])
+    if placement.patches[0].labelled:
+        dolls = np.concatenate([patch.dolls for patch in placement.patches])
+        _letter(canvas, netlist, placement, dolls[netlist.grain[dolls] == 0], colours, labels)
+        _write_weights(canvas, netlist, placement, colours)
+
+
+def _write_weights(canvas: _Canvas, netlist: Netlist, placement: Placement, colours: Ints) -> None:
+    """North of a lane, its row of the matrix: a weight for each doll of the value that it reads."""
+    weights = weights_of(netlist, _MOST_WEIGHTS)
+    for doll in np.concatenate([patch.dolls for patch in placement.patches]).tolist():
+        own = weights.pick(weights.dst == doll)
+        for _, sources, _, _ in placement.patches:
+            if own.size and 1 < sources.size <= _MOST_WEIGHTS and np.isin(own.src, sources).all():
+                row = (sources[:, None] == own.src) @ own.weight
+                west, east = (float(placement.x(doll, end[doll])) for end in (netlist.lo, netlist.hi))
+                text, y = " ".join(f"{weight:+}" if weight else "0" for weight in row), placement.y[doll] + 28
+                canvas.write(text, (west + east) / 2, y, 28, int(east - west) + 40, colours[sources[0]])
+
+
+def _letter(
+    canvas: _Canvas, netlist: Netlist, placement: Placement, dolls: Ints, colours: Ints, labels: Labels
+) -> None:
+    names = doll_names(netlist, dolls, labels)
     for doll in dolls.tolist():
         lo, hi, scale, zero, y = (
             int(column[doll])
@@ -99,6 +147,9 @@ def _letter(canvas: _Canvas, netlist: Netlist, placement: Placement, dolls: Ints
         every = next(step for step in (1, 2, 5, 10, 20, 50, 100) if step * scale >= 12 + 9 * digits)
         for value in range(lo + -lo % every, hi + 1, every):
             canvas.write(str(value), zero + scale * value, y - 28, 26, every * scale - 4, _CHALK)
+
+
+def _title_layers(canvas: _Canvas, netlist: Netlist, placement: Placement, dolls: Ints, colours: Ints) -> None:
     for layer in np.unique(netlist.layer[dolls]):
         own = dolls[netlist.layer[dolls] == layer]
         west, east = placement.x(own, netlist.lo[own]).min() - LABEL, placement.x(own, netlist.hi[own]).max()
@@ -106,13 +157,14 @@ def _letter(canvas: _Canvas, netlist: Netlist, placement: Placement, dolls: Ints
         canvas.write(title, (west + east) / 2, y, 52, east - west + 24, colours[own[0]])
 
 
-def _names(netlist: Netlist, dolls: Ints) -> dict[int, str]:
+def doll_names(netlist: Netlist, dolls: Ints, labels: Labels) -> dict[int, str]:
     """Of those dolls that hold an input or a named value."""
     names = {}
     for name, value in {**netlist.values, **netlist.inputs}.items():
-        lowest, short = value.dolls[0].ravel(), name.rpartition("/")[2]
-        for index in np.flatnonzero(np.isin(lowest, dolls)).tolist():
-            names[int(lowest[index])] = f"{short}[{index}]" if lowest.size > 1 else short
+        highest, short = value.dolls[-1].ravel(), name.rpartition("/")[2]
+        for index in np.flatnonzero(np.isin(highest, dolls)).tolist():
+            plain = f"{short}[{index}]" if highest.size > 1 else short
+            names[int(highest[index])] = labels[name][index] if name in labels else plain
     return names
 
 

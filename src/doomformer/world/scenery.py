@@ -11,7 +11,7 @@ from doomformer.wad import acs
 from doomformer.wad.plan import EAST, SKY, SOUTH, WEST, Edge, Sector, rectangle
 from doomformer.wad.udmf import Scalar
 from doomformer.world import art, fixtures
-from doomformer.world.floors import floor_picture
+from doomformer.world.floors import Labels, floor_picture
 from doomformer.world.taps import Source
 
 ARENA_FLOOR, ARENA_CEILING = -128, 8192
@@ -23,13 +23,13 @@ _CAMERA_PITCH = 45
 
 _WALK = Sector(ceiling=224, ceiling_texture=SKY, floor_texture="SLIME15", wall="STONE2", light=208)
 _WINDOW = Edge(line={"blockeverything": True})
-_EXPLANATION = (
+EXPLANATION = (
     "Every marine down there is a voodoo doll, and how far he stands along his lane is his value. "
     "When he crosses a stripe, it pushes other dolls by a weight. That is the whole network."
 )
 
 
-def paint_arena(site: Site, netlist: Netlist, placement: Placement) -> list[Sector]:
+def paint_arena(site: Site, netlist: Netlist, placement: Placement, labels: Labels) -> list[Sector]:
     """Gives the sectors that the dolls stand in: the arena, or its front, or both."""
     width, depth = placement.width, placement.depth
     site.paint(rectangle(-WALK, GALLERY_SOUTH, width + WALK, depth + WALK), _WALK)
@@ -44,7 +44,7 @@ def paint_arena(site: Site, netlist: Netlist, placement: Placement) -> list[Sect
     for on_display, size in ((False, (width, depth)), (True, placement.front)):
         if placement.front[1] == (0 if on_display else depth):
             continue
-        picture = floor_picture(netlist, placement, on_display)
+        picture = floor_picture(netlist, placement, on_display, labels)
         look = Sector(
             floor=ARENA_FLOOR,
             ceiling=ARENA_CEILING,
@@ -61,7 +61,7 @@ def paint_arena(site: Site, netlist: Netlist, placement: Placement) -> list[Sect
 def explain(site: Site, placement: Placement) -> None:
     """For a gallery with no world behind it."""
     at = gallery_start(placement)[0], GALLERY_SOUTH
-    fixtures.sign(site, at, art.sign("A DOLL IS A NUMBER", _EXPLANATION, 192, 96), above=24)
+    fixtures.sign(site, at, art.sign("A DOLL IS A NUMBER", EXPLANATION, 192, 96), above=24)
 
 
 def gallery_start(placement: Placement) -> tuple[int, int]:

@@ -56,7 +56,7 @@ class Source(NamedTuple):
 
 class Taps:
     def __init__(self, netlist: Netlist, placement: Placement, tids: Ints, scripts: acs.Module) -> None:
-        self._netlist, self._placement, self._tids, self._scripts = netlist, placement, tids, scripts
+        self._netlist, self._placement, self.tids, self._scripts = netlist, placement, tids, scripts
         self._steps: list[Steps] = []
         self.hidden: list[Sector] = []
 
@@ -135,7 +135,7 @@ class Taps:
     def _set_input(self) -> int:
         """The script that sends an input doll to a value, or to the end of its lane that is nearest."""
         dolls, netlist, placement = self._netlist.input_dolls, self._netlist, self._placement
-        columns = self._tids, netlist.lo, netlist.hi, placement.zero, placement.scale.astype(np.int64)
+        columns = self.tids, netlist.lo, netlist.hi, placement.zero, placement.scale.astype(np.int64)
         script = self._scripts.script(args=2, number=SET_INPUT)
         number, value = script.args
         tid, lo, hi, zero, scale = (self._scripts.array(column[dolls].tolist())[number] for column in columns)

@@ -47,6 +47,8 @@ class World:
         self.monsters: list[int] = []
         """The TIDs that an agent's sensors look for. `thing` adds its own; add those that scripts spawn."""
         self.lumps: dict[str, bytes] = {}
+        self.title = "Doomformer"
+        """The level's name, as the game and a PK3's readme give it."""
         self._claimed: set[tuple[int, str]] = set()
         self._each_tic: list[acs.Script] = []
         self._variables = iter(scripts.array(_VARIABLES))
