@@ -5,6 +5,7 @@ too much room, go to the rows behind.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,54 +27,66 @@ from doomformer.backend.placement import (
 from doomformer.backend.sharing import share
 from doomformer.circuit import Netlist
 
-_LEAST_WIDTH, _MOST_WIDTH, _MOST_AREA = 1280, 9000, 40_000_000
-_ASPECT = 3.0
-"""The width over the depth of what fills the view from a desk."""
+_LEAST_WIDTH, _MOST_AREA, _LONGEST_LANE = 1280, 20_000_000, 2048
+_DEPTHS, _WIDTHS = (400, 700, 1000, 1400, 2000, 2800), (1500, 2000, 2600, 3400, 4400, 5600, 7000, 9000)
+"""Those that are tried, for a row of values."""
 _MARGIN, _TITLE = 48, 112
 _HIDDEN = 160
 """So much of the pit lies behind its edge, as seen from a desk."""
 _MAP_LANE, _LABELLED_LANE, _OTHER_LANE = 12, 256, 128
 """Short lanes are stretched to these lengths."""
-_MAP_ROW, _LABELLED_ROW, _OTHER_ROW = 48, 88, 44
+_LABELLED_ROW, _ROW = 88, 48
+"""All rows of a map are equally far apart, so that `lint` can tell whose each line is."""
+_BACKSTAGE = "noise", "desk/hold"
+"""Inputs that say nothing of the net."""
 _TIGHT_DOLLS = 20_000
 """Larger nets keep a blockmap cell for each lane, which is faster."""
+
+
+class _Block(NamedTuple):
+    """A value's lanes, from the south-west corner of its patch."""
+
+    name: str
+    dolls: Ints
+    scale: Floats
+    zero: Ints
+    y: Ints
+    width: int
+    depth: int
+    earliest: int
+    """The least x at which GZDoom can have that corner."""
+
+
+def eye_height(width: int, depth: int) -> int:
+    """Above the floor, from which so much ground fills the view below a desk's board."""
+    return max(depth * 5 // 9, width * 2 // 7)
 
 
 def place_tensors(netlist: Netlist, tuned: bool) -> Placement:
     tensors = _tensors(netlist)
     labelled = sum(dolls.size for _, dolls in tensors) <= DISPLAY_DOLLS
+    tensors = _affordable(netlist, tensors, labelled)
+    layouts = [
+        _shelve(blocks, width)
+        for depth in _DEPTHS
+        for blocks in [[_lay_out(netlist, name, dolls, depth, labelled) for name, dolls in tensors]]
+        for width in _WIDTHS
+    ]
+    _, shelved = min(layouts, key=lambda layout: layout[0])
     zero, y, scale = np.zeros_like(netlist.lo), np.zeros_like(netlist.lo), netlist.units
-    area = sum(min(_area(netlist, dolls, labelled), _MOST_AREA // 8) for _, dolls in tensors)
-    depth = max(math.isqrt(int(min(area, _MOST_AREA) / _ASPECT)), 10 * _LABELLED_ROW * labelled)
-    depth = max([depth, *(dolls.shape[-2] * _MAP_ROW for _, dolls in tensors[:1] if dolls.ndim > 2)])
-
-    patches: list[Patch] = []
-    west, south, north, east = _MARGIN, _HIDDEN, _HIDDEN, 0
-    for name, dolls in tensors:
-        units = _scale(netlist, dolls, labelled)
-        x, rise, width = _lay_out(netlist, dolls, units, depth, labelled)
-        dolls, tall = dolls.ravel(), _TITLE + int(rise.max()) + _MARGIN
-        lengths = np.ceil((netlist.hi - netlist.lo)[dolls] * units).astype(np.int64)
-        first = int(max((earliest_starts(lengths) - x - netlist.lo[dolls] * units).max(), _MARGIN))
-        wraps = max(west, first) + width > min(max(4.5 * depth, 3 * _LEAST_WIDTH), _MOST_WIDTH) and patches
-        left, bottom = (first, north) if wraps else (max(west, first), south)
-        if left + width > _MOST_WIDTH or max(east, left + width) * (bottom + tall) > _MOST_AREA:
-            continue
-        zero[dolls], y[dolls], scale[dolls] = left + x, bottom + _TITLE + rise, units
-        patches.append(Patch(name, dolls, (left, bottom, left + width, bottom + tall), labelled))
-        west, south = left + width + _MARGIN, bottom
-        north, east = max(north, bottom + tall), max(east, west)
+    patches = []
+    for block, west, south in shelved:
+        zero[block.dolls], y[block.dolls], scale[block.dolls] = west + block.zero, south + block.y, block.scale
+        box = west, south, west + block.width, south + block.depth
+        patches.append(Patch(block.name, block.dolls, box, labelled))
 
     # The values that a desk reads keep their own TIDs.
     named = np.zeros(netlist.size, bool)
     for value in (*netlist.inputs.values(), *netlist.values.values()):
         named[value.dolls] = True
     sharing = share(netlist, tuned & ~named)
-    width = round_up(max(east, _LEAST_WIDTH), BLOCK)
-    if shift := (width - east) // 2:
-        zero += shift
-        patches = [p._replace(box=(p.box[0] + shift, p.box[1], p.box[2] + shift, p.box[3])) for p in patches]
-    size = width, round_up(north, BLOCK)
+    east, north = (max((patch.box[side] for patch in patches), default=0) for side in (2, 3))
+    size = round_up(max(east + _MARGIN, _LEAST_WIDTH), BLOCK), round_up(north, BLOCK)
     front = Placement(zero, y, scale, sharing, *size, size, tuple(patches))
     heights = np.bincount(sharing.column, minlength=netlist.size)
     others = np.flatnonzero((y == 0) & (heights > 0))
@@ -94,7 +107,7 @@ def _tensors(netlist: Netlist) -> list[tuple[str, Ints]]:
         if taken[dolls].any() or np.unique(dolls).size < dolls.size:
             dolls = dolls.ravel()[np.sort(np.unique(dolls, return_index=True)[1])]
             dolls = dolls[~taken[dolls]]
-        if dolls.size and not (name.startswith("desk/") and name in netlist.inputs):
+        if dolls.size and name not in _BACKSTAGE:
             tensors.append((name, dolls))
             taken[dolls] = True
     return sorted(tensors, key=lambda tensor: netlist.layer[tensor[1]].max())
@@ -108,20 +121,43 @@ def _scale(netlist: Netlist, dolls: Ints, labelled: bool) -> Floats:
     return np.where(netlist.grain[dolls], netlist.units[dolls], np.clip(lane // counts, 1, DISPLAY_SCALE))
 
 
-def _area(netlist: Netlist, dolls: Ints, labelled: bool) -> int:
-    lanes = (netlist.hi - netlist.lo)[dolls.ravel()] * _scale(netlist, dolls, labelled)
-    return int(dolls.size * (lanes.max() + CLEARANCE + LABEL * labelled) * _row(dolls, labelled))
+def _affordable(netlist: Netlist, tensors: list[tuple[str, Ints]], labelled: bool) -> list[tuple[str, Ints]]:
+    """The smallest, as far as there is room, and none that would make all others small."""
+    blocks = [_lay_out(netlist, name, dolls, _DEPTHS[-1], labelled) for name, dolls in tensors]
+    areas = np.array([block.width * block.depth for block in blocks], np.int64)
+    order = np.argsort(areas, kind="stable")
+    fitting = order[np.cumsum(areas[order]) <= _MOST_AREA]
+    return [
+        (name, dolls)
+        for at, (name, dolls) in enumerate(tensors)
+        if at in fitting
+        and blocks[at].width <= _WIDTHS[-1]
+        and ((netlist.hi - netlist.lo) * netlist.units)[dolls].max() <= _LONGEST_LANE
+    ]
 
 
-def _row(dolls: Ints, labelled: bool) -> int:
-    return _LABELLED_ROW if labelled else _MAP_ROW if dolls.ndim > 2 else _OTHER_ROW
+def _shelve(blocks: list[_Block], most: int) -> tuple[int, list[tuple[_Block, int, int]]]:
+    """In rows of up to a width, each centred. Gives the `eye_height`, and each block with its corner."""
+    rows: list[list[_Block]] = []
+    for block in blocks:
+        if not rows or sum(own.width + _MARGIN for own in rows[-1]) + block.width > most:
+            rows.append([])
+        rows[-1].append(block)
+    widths = [sum(block.width + _MARGIN for block in row) + _MARGIN for row in rows]
+    shelved, south, widest = [], _HIDDEN, max([*widths, _LEAST_WIDTH])
+    for row, width in zip(rows, widths, strict=True):
+        west = (widest - width) // 2 + _MARGIN
+        for block in row:
+            shelved.append((block, west, south))
+            west += block.width + _MARGIN
+        south += max(block.depth for block in row)
+    shift = max([0, *(block.earliest - west for block, west, _ in shelved)])
+    return eye_height(widest, south), [(block, west + shift, south) for block, west, south in shelved]
 
 
-def _lay_out(
-    netlist: Netlist, dolls: Ints, units: Floats, depth: int, labelled: bool
-) -> tuple[Ints, Ints, int]:
-    """Each doll's zero and y from the south-west corner, and the width of them all."""
-    pitch, index = _row(dolls, labelled), np.arange(dolls.size)
+def _lay_out(netlist: Netlist, name: str, dolls: Ints, depth: int, labelled: bool) -> _Block:
+    units, index = _scale(netlist, dolls, labelled), np.arange(dolls.size)
+    pitch = _LABELLED_ROW if labelled else _ROW
     most = max(depth // pitch, 1)
     if dolls.ndim > 2:  # maps, with an empty row or column between two
         height, width = dolls.shape[-2:]
@@ -132,12 +168,13 @@ def _lay_out(
         column, row = np.divmod(index, dolls.shape[1])
     else:
         column, row = np.divmod(index, -(-dolls.size // -(-dolls.size // most)))
-    starts, ends = (end[dolls.ravel()] * units for end in (netlist.lo, netlist.hi))
+    dolls = dolls.ravel()
+    starts, ends = netlist.lo[dolls] * units, netlist.hi[dolls] * units
+    earliest = earliest_starts(np.ceil(ends - starts).astype(np.int64))
     # Lanes share a ruler, unless that would take far more room.
-    if ends.max() - starts.min() < 1.5 * (ends - starts).max() + CLEARANCE:
-        starts = np.full_like(starts, starts.min())
-    starts = np.floor(starts)
-    label = LABEL * labelled
-    cell = math.ceil((ends - starts).max()) + CLEARANCE + label
-    x = column * cell + label + CLEARANCE // 2 - starts.astype(np.int64)
-    return x, (row.max() - row) * pitch, int(column.max() + 1) * cell
+    shares = ends.max() - starts.min() < 1.25 * (ends - starts).max() + CLEARANCE
+    west, label = np.floor(starts.min() if shares else starts).astype(np.int64), LABEL * labelled
+    cell = math.ceil((ends - west).max()) + CLEARANCE + label
+    zero, y = column * cell + label + CLEARANCE // 2 - west, _TITLE + (row.max() - row) * pitch
+    size = int(column.max() + 1) * cell, int(y.max()) + _MARGIN
+    return _Block(name, dolls, units, zero, y, *size, math.ceil((earliest - zero - starts).max()))

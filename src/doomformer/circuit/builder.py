@@ -50,6 +50,8 @@ class Circuit:
         self.opt, self.weights = opt, weights
         self.in_world = in_world
         """Whether a level may read and write the inputs, which then need a doll each."""
+        self.longest = LANE
+        """A named value that spans more counts is kept as digits."""
         self.tics = 1
         """How many a pass takes, where registers gather its result."""
         self._wiring = Wiring(reencode=opt >= 2)
@@ -122,7 +124,7 @@ class Circuit:
             self._values[name], self._sums[name] = signal.value(), signal
             return signal
         signal = self.constant(0).lift(signal)
-        digits = wide.digits(signal, wide.digit_count(signal.lo, signal.hi, LANE))
+        digits = wide.digits(signal, wide.digit_count(signal.lo, signal.hi, self.longest))
         digits = [hold(digit) for digit in digits]
         self._values[name] = Value(np.array([digit.doll for digit in digits]), signal.lo, signal.hi)
         return digits[0] if len(digits) == 1 else _from_digits(stack(digits, -1)).assume(signal.lo, signal.hi)

@@ -31,8 +31,9 @@ MARK = "DESK"
 """The lump by which a map says that it holds a `DeskNet`."""
 HOLD, CHOICE, LATCHES = "desk/hold", "desk/choice", "latches"
 """The input that closes each latch, the one-hot of the likeliest class, and the layers of the latches."""
-_LATCH_ELEMENTS, _LATCH_COUNTS, _INPUT_ELEMENTS = 2048, 40_000, 128
+_LATCH_ELEMENTS, _LATCH_COUNTS, _INPUT_ELEMENTS = 2048, 40_000, 48
 """The most that get one latch, and the most inputs. Each element takes four dolls, and each count 4 steps."""
+_SHORT_LANE = 32
 _SMALLEST_SIDE, _FLAT_SIDE = 5, 7
 _MOST_CLASSES = 1024
 
@@ -121,7 +122,10 @@ class DeskNet(Net):
         if self._graph is None:
             self.net.lower(circuit)
         else:
-            lower(self._graph, circuit)
+            circuit.longest = PORTABLE_LANE
+            ports = self._graph.inputs.items()
+            given = {name: circuit.input(name, port.shape, *port.bounds, _base(port)) for name, port in ports}
+            lower(self._graph, circuit, given)
 
     def netlist(self, opt: int = DEFAULT_OPT, weights: Weights = "auto", in_world: bool = True) -> Netlist:
         netlist = self._portable(opt, weights)
@@ -146,7 +150,7 @@ class DeskNet(Net):
         return netlist
 
     def _extended(self, net: GraphNet) -> TensorGraph:
-        cuts, graph = _cuts(net.graph), TensorGraph()
+        cuts, graph, names = _cuts(net.graph), TensorGraph(), list(net.graph.inputs)[:1]
         ports = {node: graph.add(node.op) for node in net.graph.inputs.values()}
         holds = graph.add(ir.Input(HOLD, (len(cuts),), 0, 1)) if cuts else None
 
@@ -154,8 +158,10 @@ class DeskNet(Net):
             value = ports[node] if node in ports else graph.add(node.op, *args)
             if isinstance(node.op, ir.Name) and node.op.name == "y" and _scores_classes(net):
                 _choose(net, value)
+            if (isinstance(node.op, ir.Name) and node.op.held) or (node in cuts and node in ports):
+                names.append(node.op.parameters()["name"])
             if holds and node in cuts:
-                graph.layer, name = LATCHES, f"{node.layer} out"
+                graph.layer, name = LATCHES, f"{names[-1]} out"
                 self.latched.append(name := f"{name} {len(self.latched)}" if name in graph.named else name)
                 return ir.Name(name)(Latch(f"desk/{name}")(value, holds[cuts.index(node)]))
             return value
@@ -167,9 +173,9 @@ class DeskNet(Net):
         """What the elements of some values are called."""
         net, labels = self.net, {}
         if isinstance(net, Converted):
-            if net.feature_names and len(net.graph.inputs) == 1:
-                columns = net.encoding.columns if net.encoding else range(net.input_size)
-                labels[next(iter(net.graph.inputs))] = [net.feature_names[at] for at in columns]
+            columns = net.encoding.columns if net.encoding else range(net.input_size)
+            for port, own in net.columns.items() if net.feature_names else ():
+                labels[port] = [net.feature_names[at] for at in columns[own]]
             for name in {"y", "scores", CHOICE} & set(self._graph.named if self._graph else ()):
                 if self._graph and self._graph.named[name].size == len(net.class_names):
                     labels[name] = list(map(str, net.class_names))
@@ -183,6 +189,13 @@ class DeskNet(Net):
 
     def __repr__(self) -> str:
         return repr(self.net)
+
+
+def _base(port: Node) -> int | None:
+    """A fine feature is written as two digits, so that the lane of the higher is short enough to take in."""
+    if port.op.parameters()["role"] != "features" or port.span <= _SHORT_LANE:
+        return None
+    return min(2 ** math.ceil(math.log2(math.sqrt(port.span) + 2)), 256)
 
 
 def _suits_gzdoom(netlist: Netlist) -> bool:
@@ -224,6 +237,11 @@ def _choose(net: GraphNet, y: Node) -> None:
     ir.Name(CHOICE)(ir.Argmax()(net.class_scores(y)))
 
 
+def _price(node: Node) -> int:
+    """A name may widen the bounds, but no more dolls or steps come of that."""
+    return _price(node.args[0]) if isinstance(node.op, ir.Name) else node.size * node.span
+
+
 def _cuts(graph: TensorGraph) -> list[Node]:
     """Before each layer, the cheapest node that all of the data goes through, if one is cheap enough.
 
@@ -231,20 +249,22 @@ def _cuts(graph: TensorGraph) -> list[Node]:
     """
     readers, cuts = graph.readers(), list[Node]()
     unread: dict[Node, int] = {}
-    passed: list[Node] = []
+    passed, has_summed = list[Node](), False
     for node in graph.inputs.values():
         if node.op.parameters()["role"] in ("features", "token"):
             unread[node] = len(readers[node])
     for node in readers:
-        if isinstance(node.op, WeightedSum | ir.Scan) or (isinstance(node.op, ir.Table) and not cuts):
-            cuts += [min(reversed(passed), key=lambda own: own.size * own.span)] if passed else []
-            passed = []
-        if read := [arg for arg in set(node.args) if arg in unread]:
+        read = [arg for arg in set(node.args) if arg in unread]
+        embeds = isinstance(node.op, ir.Table) and node.op.values.ndim > 1
+        if read and (embeds or isinstance(node.op, WeightedSum | ir.Scan)):
+            cuts += [min(reversed(passed), key=_price)] if passed else []
+            passed, has_summed = [], True
+        if read:
             unread[node] = len(readers[node])
             for arg in read:
                 unread[arg] -= 1
         unread = {own: left for own, left in unread.items() if left}
-        most = _INPUT_ELEMENTS if node.layer == "inputs" else _LATCH_ELEMENTS
-        if list(unread) == [node] and node.size <= most and 0 < node.size * node.span <= _LATCH_COUNTS:
+        most = _LATCH_ELEMENTS if has_summed else _INPUT_ELEMENTS
+        if list(unread) == [node] and node.size <= most and 0 < _price(node) <= _LATCH_COUNTS:
             passed += [node] * (node.span <= PORTABLE_LANE // 2)
     return cuts

@@ -164,7 +164,8 @@ def doll_names(netlist: Netlist, dolls: Ints, labels: Labels) -> dict[int, str]:
         highest, short = value.dolls[-1].ravel(), name.rpartition("/")[2]
         for index in np.flatnonzero(np.isin(highest, dolls)).tolist():
             plain = f"{short}[{index}]" if highest.size > 1 else short
-            names[int(highest[index])] = labels[name][index] if name in labels else plain
+            worth = f" / {value.base ** (len(value.dolls) - 1)}" * (len(value.dolls) > 1)
+            names[int(highest[index])] = (labels[name][index] if name in labels else plain) + worth
     return names
 
 

@@ -108,7 +108,7 @@ def _numeric_range(net: Converted, inputs: Ints, ends: Sequence[Floats]) -> tupl
     cuts = cuts[np.isfinite(cuts)]
     if not cuts.size or np.all(np.abs(cuts - 0.5) < 1e-6):
         return 0, 1, 1
-    margin = np.ptp(cuts) / 8 or abs(cuts[0]) / 2 or 1
+    margin = np.ptp(cuts) / 4 or abs(cuts[0]) / 2 or 1
     return max(cuts.min() - margin, -math.inf if cuts.min() < 0 else 0), cuts.max() + margin, 0
 
 

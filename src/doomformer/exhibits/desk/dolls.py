@@ -40,8 +40,10 @@ class Dolls:
         """One that has a TID of its own, as inputs and named values do."""
         return acs.execute_with_result(self._read, doll, divisor)
 
-    def element(self, value: Value, index: int) -> acs.Expr:
-        *lower, whole = (self.read(int(digit.flat[index]), value.divisor) for digit in value.dolls)
+    def element(self, value: Value, index: int | acs.Expr) -> acs.Expr:
+        digits = value.dolls.reshape(len(value.dolls), -1).tolist()
+        dolls = (own[index] if isinstance(index, int) else self.world.scripts.array(own)[index] for own in digits)
+        *lower, whole = (self.read(doll, value.divisor) for doll in dolls)
         for digit in reversed(lower):
             whole = whole * value.base + digit
         return whole
@@ -67,12 +69,13 @@ class Dolls:
             script.special(acs.Special.ACS_EXECUTE_WITH_RESULT, self._between_passes, number, value)
 
     def write_element(self, script: acs.Script, port: Value, index: acs.Value, value: acs.Value) -> None:
-        """For a port that starts at 0, and whose dolls are in a row."""
-        rest = script.local(value)
-        for place, first in enumerate(self.number_of(port.dolls.reshape(len(port.dolls), -1)[:, 0]).tolist()):
-            is_top = place == len(port.dolls) - 1
-            self.write(script, index + first, rest if is_top else rest % port.base)  # type: ignore[operator]
-            script.set(rest, rest // port.base)
+        """A port's base is a power of two."""
+        rest, at = script.local(value), script.local(index)
+        *lower, top = self.number_of(port.dolls.reshape(len(port.dolls), -1)[:, 0]).tolist()
+        for first in lower:
+            self.write(script, at + first, rest & port.base - 1)
+            script.set(rest, rest >> port.base.bit_length() - 1)
+        self.write(script, at + top, rest)
 
     def visit(self, script: acs.Script, doll: acs.Expr) -> None:
         """Make any doll the activator. Some share their TIDs, so this follows the chain that `link` makes."""

@@ -81,4 +81,4 @@ class Pace:
         with script.if_(self.slow):
             screen.show(script, 0, 3 + self.beat)
         with script.else_():
-            screen.show(script, 0, (self._board.touched | 2 * self._dolls.hosted) - self._board.touched * self._dolls.hosted)
+            screen.show(script, 0, (self.by_itself == 0) + self._dolls.hosted)

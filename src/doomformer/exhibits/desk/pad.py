@@ -1,7 +1,8 @@
 """The pad on which the player draws a picture. It shows where the input dolls stand."""
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw
+from scipy import ndimage
 
 from doomformer.arrays import Floats, Ints
 from doomformer.exhibits.desk.board import HEIGHT, Board
@@ -62,11 +63,11 @@ class Pad:
         cells, textures = board.cells(self._box, self._columns, self._rows, tiles[0]), scripts.array(tiles)
         places = np.arange(self._height * self._width).reshape(self._height, -1)[:: self._stride, :: self._stride]
         pixels, shown = scripts.array(places.ravel().tolist()), scripts.array(places.size)
-        doll, script = scripts.array(self._port.dolls[-1].ravel().tolist()), board.world.every_tic()
+        script = board.world.every_tic()
         with script.count(places.size) as cell:
             pixel = script.local(pixels[cell])
             span = self._ink[pixel] - self._paper[pixel]
-            above = self._dolls.read(doll[pixel]) - self._paper[pixel]
+            above = self._dolls.element(self._port, pixel) - self._paper[pixel]
             shade = script.local(above * (_SHADES - 1) // (span + (span == 0)))
             with script.if_(shade != shown[cell]):
                 script.set(shown[cell], shade)
@@ -118,12 +119,14 @@ class Pad:
 
 
 def _made_up(shape: tuple[int, int, int], paper: Ints, ink: Ints) -> Ints:
-    """The ten digits, as a pen would draw them."""
+    """The ten digits, as a pen would draw them, and centred as MNIST's are."""
     side, pictures = 28 * 8, []
     for digit in _DIGITS:
         pen = ImageDraw.Draw(picture := Image.new("L", (side, side)))
         for stroke in strokes_of(digit, "plain"):
             pen.line((8 * stroke).ravel().tolist(), 255, 24, "curve")
+        middle = ndimage.center_of_mass(np.asarray(picture))
+        picture = ImageChops.offset(picture, *(round(side / 2 + 4 - own) for own in reversed(middle)))
         small = np.asarray(picture.resize((shape[2], shape[1]), Image.Resampling.BOX)) / 255
         pictures.append(np.broadcast_to(small, shape).ravel())
     return np.asarray(paper + np.rint((ink - paper) * np.array(pictures)).astype(np.int64))

@@ -18,6 +18,7 @@ _ROWS, _HEIGHT = 10, 18
 _NAME, _TRACK, _NUMBER, _DIGITS = 12, 216, 420, 9
 _LENGTH, _KNOB = 200, 8
 _EXAMPLES = 24
+_HELP = "Each marine below is a number: how far he stands along", "his lane. Aim at a lane to see its name, value and weights."
 _SWITCH, _SLIDER, _LIST = range(3)
 
 
@@ -40,6 +41,9 @@ class Sliders:
         self._draw()
         self._follow_the_pointer()
         self._run_by_itself(pace, scripts.array(settings.ravel().tolist()))
+        if count <= 4:
+            for row, text in enumerate(_HELP):
+                board.label(text, (_NAME + 8, 168 + 20 * row, _NUMBER + 80, 188 + 20 * row))
         if count > _ROWS:
             with board.button("MORE INPUTS", BUTTON[2]) as script:
                 script.set(self._page, (self._page + _ROWS) * (self._page + _ROWS < count))
@@ -76,7 +80,7 @@ class Sliders:
     def _draw(self) -> None:
         board, scripts, controls = self._board, self._board.world.scripts, self._controls
         add = cache(lambda draw, *arguments: board.add(draw(*arguments)))
-        width = _TRACK - _NAME - 8
+        width = _TRACK - _NAME - 14
         names = scripts.array([board.add(caption(c.name, width, _HEIGHT, art.WHITE, align=1)) for c in controls])
         tracks = scripts.array([add(*_look(c, at)) for c in controls for at in range(len(c.texts))])
         texts = scripts.array([text * (c.kind == "slider") for c in controls for text in c.texts])
