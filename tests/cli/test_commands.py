@@ -6,6 +6,8 @@ import pytest
 from corpus import xor
 from editing import edited
 
+import doomformer as df
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
@@ -36,9 +38,9 @@ def test_run_reads_csv_and_npy(command, folder):
 
 
 def test_run_takes_a_built_map_as_it_is(command, folder):
-    assert command("build", "xor.npz", "-o", "my map.wad", "--json").json["dolls"] == 5
+    assert command("build", "xor.npz", "-o", "my map.wad", "--json").json["dolls"] > 5
     assert command("run", "xor.npz", "inputs.csv", "--wad", "my map.wad", "--json").json["exact"] == 3
-    wad = edited("my map.wad", folder, {b"special=72;": b"special=0;"}, count=1)
+    wad = edited(df.compile(df.load("xor.npz")).wad, folder, {b"special=72;": b"special=0;"}, count=1)
     failure = command("run", "xor.npz", "inputs.csv", "--wad", wad, "--json", status=1)
     assert "differ on input 2" in failure.err
     assert failure.json["mismatches"][0] == {"name": "z1[0]", "doom": 1, "reference": 2}

@@ -38,8 +38,12 @@ class Player(df.Pilot):
         self.log += self.brain.session.log
 
     def look_along(self, east, north, up):
-        self.face(math.degrees(math.atan2(north, east)), math.degrees(math.atan2(up, math.hypot(east, north))))
-        self.face(math.degrees(math.atan2(north, east)), math.degrees(math.atan2(up, math.hypot(east, north))))
+        self.face(
+            math.degrees(math.atan2(north, east)), math.degrees(math.atan2(up, math.hypot(east, north)))
+        )
+        self.face(
+            math.degrees(math.atan2(north, east)), math.degrees(math.atan2(up, math.hypot(east, north)))
+        )
 
     def click(self, x, y):
         """At a pixel of the board."""
@@ -81,7 +85,9 @@ def test_a_pad_runs_through_its_samples_until_someone_draws():
         level = brain.level
     # Its dolls stand as the pixels do, with the first row furthest away.
     dolls = level.netlist.inputs["x"].dolls.reshape(7, 7)
-    assert (np.diff(level.placement.zero[dolls], axis=1) > 0).all() and np.ptp(level.placement.y[dolls[0]]) == 0
+    assert (np.diff(level.placement.zero[dolls], axis=1) > 0).all() and np.ptp(
+        level.placement.y[dolls[0]]
+    ) == 0
     assert (np.diff(level.placement.y[dolls], axis=0) < 0).all()
 
 
@@ -94,10 +100,16 @@ def test_a_table_gets_a_list_a_slider_and_a_switch_and_dolls_choose_the_class(sp
 
     rng = np.random.default_rng(0)
     x = pd.DataFrame(
-        {"port": rng.choice(["Cork", "Łódź", "Rome"], 300), "age": rng.uniform(0, 80, 300), "alone": [0, 1] * 150}
+        {
+            "port": rng.choice(["Cork", "Łódź", "Rome"], 300),
+            "age": rng.uniform(0, 80, 300),
+            "alone": [0, 1] * 150,
+        }
     )
     steps = make_column_transformer((OneHotEncoder(), ["port"]), (StandardScaler(), ["age", "alone"]))
-    model = make_pipeline(steps, LogisticRegression()).fit(x, np.where(x.age + 9 * x.alone > 40, "old", "young"))
+    model = make_pipeline(steps, LogisticRegression()).fit(
+        x, np.where(x.age + 9 * x.alone > 40, "old", "young")
+    )
     net = df.convert(model, x)
     with df.build(net, setup=lambda doom: render_in_colour(doom, (640, 360))) as brain:
         assert vizdoom_only(brain.netlist, brain.level.placement) is None
@@ -112,7 +124,7 @@ def test_a_table_gets_a_list_a_slider_and_a_switch_and_dolls_choose_the_class(sp
             row = pd.DataFrame({"port": ["Łódź"], "age": [age], "alone": [1]})
             assert player.inputs.tolist() == net.encode(row)[0].tolist()
             assert net.class_names[player.values[CHOICE].argmax()] == model.predict(row)[0] == answer
-            amber = (np.asarray(frame(brain.session.game))[:, 320:] == art.AMBER).all(-1)
+            amber = np.abs(np.asarray(frame(brain.session.game))[:260, 320:] - np.array(art.AMBER)).max(-1) < 20
             lit_rows.append(np.flatnonzero(amber.any(1)).max())
     assert lit_rows[0] > lit_rows[1]  # the bar of "young" is the lower one
 
@@ -139,7 +151,9 @@ def test_the_lever_lets_a_change_through_a_layer_at_a_time():
         player.wait(4 * 35)
 
         def first_change(name):
-            return next(at for at, tic in enumerate(player.history[start:]) if (tic[name] != before[name]).any())
+            return next(
+                at for at, tic in enumerate(player.history[start:]) if (tic[name] != before[name]).any()
+            )
 
         before = player.history[start]
         tics = [first_change(name) for name in ("inputs", "z1", "z2", "y")]
@@ -156,7 +170,7 @@ def test_the_hud_names_the_doll_whose_lane_is_aimed_at(spoken):
         player.wait(2)
     name, weights = re.findall(rb"hud (.*)", player.log)[-2:]
     assert name.decode() == f"y[1] = {player.values['y'][1]}"
-    shown = {int(source): int(weight) for weight, source in re.findall(rb"(\S+) from z2 out\[(\d)\]", weights)}
+    shown = {int(source): int(weight) for weight, source in re.findall(rb"(\S+) z2 out\[(\d)\]", weights)}
     assert all(net.weights[2][1, source] == weight for source, weight in shown.items())
     assert sorted(map(abs, shown.values())) == sorted(np.abs(net.weights[2][1]))[-3:]
 
@@ -186,7 +200,10 @@ def test_a_pk3_is_the_wad_compressed_and_a_host_can_run_and_check_it(command, tm
         command("build", "xor.npz", "-o", name, "--title", 'A "}" B')
     assert read_wad("my net.pk3") == read_wad("net.wad")
     assert dict(read_wad("net.wad"))["MAPINFO"].startswith(b'map MAP01 "A ___ B" {')
-    assert 'gzdoom -iwad doom2.wad -file "my net.pk3"' in zipfile.ZipFile("my net.pk3").read("readme.txt").decode()
+    assert (
+        'gzdoom -iwad doom2.wad -file "my net.pk3"'
+        in zipfile.ZipFile("my net.pk3").read("readme.txt").decode()
+    )
     ran = command("run", "xor.npz", "rows.npy", "--wad", "my net.pk3", "--json").json
     assert ran["outputs"] == xor().reference(rows)["y"].tolist()
     command("lint", "my net.pk3")

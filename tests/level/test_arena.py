@@ -130,6 +130,8 @@ def test_a_stray_long_sum_is_split_for_gzdoom_and_stays_exact():
 
 def test_build_says_when_a_map_is_for_vizdoom_only(command, tmp_path):
     for weight, portable in ((5000, True), (5001, False)):
-        df.MLP([[[weight]]], [[0]], [[1]], signed_input=False).save(tmp_path / "net.npz")
+        circuit = df.Circuit()  # a circuit's own named values are not split
+        circuit.name("y", weight * circuit.input("x", 1, 0, 1))
+        df.CircuitNet(circuit).save(tmp_path / "net.npz")
         said = command("build", tmp_path / "net.npz", "-o", tmp_path / "map.wad").out
         assert ("ViZDoom only" not in said) == portable

@@ -35,7 +35,7 @@ def test_every_truncation_is_refused(wad):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"PK\3\4" + bytes(20), "does not start with PWAD"),
+        (b"Rar!" + bytes(20), "does not start with PWAD"),
         (b"PWAD" + struct.pack("<IIII8s", 1, 12, 12, 99, b"A"), "lump lies past its end"),
         (b"PWAD" + struct.pack("<II", 2, 12) + struct.pack("<II8s", 0, 44, b"A") * 2, "overlap"),
     ],

@@ -20,7 +20,7 @@ from doomformer.wad import acs
 from doomformer.wad.specials import Special
 
 LINK, WRITE, DUMP = 901, 902, 903
-HOSTED = 906
+HOSTED = 900
 """The script that says whether a host has written, after which a level should leave the inputs to it."""
 UNIT = 1 << 16
 """One map unit, in the fixed point of a dump."""

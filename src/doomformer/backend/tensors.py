@@ -31,7 +31,7 @@ _LEAST_WIDTH, _MOST_AREA, _LONGEST_LANE = 1280, 20_000_000, 2048
 _DEPTHS, _WIDTHS = (400, 700, 1000, 1400, 2000, 2800), (1500, 2000, 2600, 3400, 4400, 5600, 7000, 9000)
 """Those that are tried, for a row of values."""
 _MARGIN, _TITLE = 48, 112
-_HIDDEN = 160
+_LOWEST_EYE, _HIDDEN = 480, 160
 """So much of the pit lies behind its edge, as seen from a desk."""
 _MAP_LANE, _LABELLED_LANE, _OTHER_LANE = 12, 256, 128
 """Short lanes are stretched to these lengths."""
@@ -59,16 +59,17 @@ class _Block(NamedTuple):
 
 def eye_height(width: int, depth: int) -> int:
     """Above the floor, from which so much ground fills the view below a desk's board."""
-    return max(depth * 5 // 9, width * 2 // 7)
+    return max(depth * 5 // 9, width * 2 // 7, _LOWEST_EYE)
 
 
 def place_tensors(netlist: Netlist, tuned: bool) -> Placement:
     tensors = _tensors(netlist)
     labelled = sum(dolls.size for _, dolls in tensors) <= DISPLAY_DOLLS
+    labelled &= all(dolls.ndim < 3 for _, dolls in tensors)
     tensors = _affordable(netlist, tensors, labelled)
     layouts = [
         _shelve(blocks, width)
-        for depth in _DEPTHS
+        for depth in _DEPTHS[labelled:]
         for blocks in [[_lay_out(netlist, name, dolls, depth, labelled) for name, dolls in tensors]]
         for width in _WIDTHS
     ]
@@ -76,7 +77,11 @@ def place_tensors(netlist: Netlist, tuned: bool) -> Placement:
     zero, y, scale = np.zeros_like(netlist.lo), np.zeros_like(netlist.lo), netlist.units
     patches = []
     for block, west, south in shelved:
-        zero[block.dolls], y[block.dolls], scale[block.dolls] = west + block.zero, south + block.y, block.scale
+        zero[block.dolls], y[block.dolls], scale[block.dolls] = (
+            west + block.zero,
+            south + block.y,
+            block.scale,
+        )
         box = west, south, west + block.width, south + block.depth
         patches.append(Patch(block.name, block.dolls, box, labelled))
 
@@ -137,7 +142,7 @@ def _affordable(netlist: Netlist, tensors: list[tuple[str, Ints]], labelled: boo
 
 
 def _shelve(blocks: list[_Block], most: int) -> tuple[int, list[tuple[_Block, int, int]]]:
-    """In rows of up to a width, each centred. Gives the `eye_height`, and each block with its corner."""
+    """In rows of up to a width, each centred. Gives how poor the view is, and each block's corner."""
     rows: list[list[_Block]] = []
     for block in blocks:
         if not rows or sum(own.width + _MARGIN for own in rows[-1]) + block.width > most:
@@ -152,7 +157,8 @@ def _shelve(blocks: list[_Block], most: int) -> tuple[int, list[tuple[_Block, in
             west += block.width + _MARGIN
         south += max(block.depth for block in row)
     shift = max([0, *(block.earliest - west for block, west, _ in shelved)])
-    return eye_height(widest, south), [(block, west + shift, south) for block, west, south in shelved]
+    cost = eye_height(widest, south) * (5 + len(rows))  # one row reads best
+    return cost, [(block, west + shift, south) for block, west, south in shelved]
 
 
 def _lay_out(netlist: Netlist, name: str, dolls: Ints, depth: int, labelled: bool) -> _Block:

@@ -21,7 +21,9 @@ def build(
     ],
     samples: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Inputs for it to run through, as `run` reads them. They go into the map."),
+        typer.Option(
+            metavar="FILE", help="Inputs for it to run through, as `run` reads them. They go into the map."
+        ),
     ] = None,
     prompt: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="A beginning for a language model. Give up to 6.")
@@ -66,7 +68,9 @@ def build(
     if obstacle:
         print(f"This map is for ViZDoom only: {obstacle}.")
     else:
-        print(f"Play it with `doomformer play {output}`, or `gzdoom -iwad doom2.wad -file {output} +map MAP01`.")
+        print(
+            f"Play it with `doomformer play {output}`, or `gzdoom -iwad doom2.wad -file {output} +map MAP01`."
+        )
 
 
 @commands.command(rich_help_panel=PANEL, cls=many.WithRay)

@@ -115,7 +115,11 @@ class Level:
 
 
 def build_level(
-    netlist: Netlist, tuned: bool, builder: WorldBuilder | None = None, actions: Actions | None = None, labels: Labels | None = None
+    netlist: Netlist,
+    tuned: bool,
+    builder: WorldBuilder | None = None,
+    actions: Actions | None = None,
+    labels: Labels | None = None,
 ) -> Level:
     """With `labels`, it is laid out for a desk: each value stands in its shape."""
     netlist = pipeline(netlist)

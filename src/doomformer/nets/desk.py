@@ -68,7 +68,7 @@ def _(op: Latch, node: Node, circuit: Circuit, x: Lowered, hold: Lowered) -> Low
 class DeskNet(Net):
     """The same net, in which dolls also pick a classifier's class, and latches can stop each layer's output.
 
-    A host leaves the latches open, so it takes and gives what the net does. Its lanes suit GZDoom if they can.
+    A host leaves the latches open, so it takes and gives what the net does. Long lanes are split for GZDoom.
     """
 
     kind = "desk"
@@ -119,10 +119,10 @@ class DeskNet(Net):
         return stack_passes([self.evaluate(x, state) for x in batch], {})
 
     def lower(self, circuit: Circuit) -> None:
+        circuit.longest = PORTABLE_LANE
         if self._graph is None:
             self.net.lower(circuit)
         else:
-            circuit.longest = PORTABLE_LANE
             ports = self._graph.inputs.items()
             given = {name: circuit.input(name, port.shape, *port.bounds, _base(port)) for name, port in ports}
             lower(self._graph, circuit, given)

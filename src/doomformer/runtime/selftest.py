@@ -49,7 +49,9 @@ class SelfTest:
                 world(w)
             self._add_script(w)
 
-        self.level = build_level(netlist, opt >= 3, build, labels=net.labels if isinstance(net, DeskNet) else None)
+        self.level = build_level(
+            netlist, opt >= 3, build, labels=net.labels if isinstance(net, DeskNet) else None
+        )
 
     def run(self, port: PathLike | None = None) -> Values:
         """In that engine, or else in ViZDoom with no command sent. Gives the checked values of all rows."""

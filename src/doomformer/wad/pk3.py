@@ -58,7 +58,8 @@ def _opened(path: PathLike) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(path) as archive:
             if sorted(archive.namelist()) not in ([_WAD], [_WAD, _README]):
                 raise InputError(
-                    f"{path} holds other files than {_WAD} and {_README}; write one with `doomformer build`"
+                    f"{path} is not a WAD, and holds other files than a PK3's {_WAD} and {_README}; "
+                    "write one with `doomformer build`"
                 )
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:

@@ -25,9 +25,9 @@ LAYER_COLOURS = (
 Labels = Mapping[str, Sequence[str]]
 """By a value's name, what each of its elements is called."""
 _GROUND, _SEAM, _CHALK, _RUBBER, _RIB, _FIRST_LANE = range(6)
-_PALETTE = [(35, 35, 35), (47, 47, 47), art.WHITE, art.BLACK, (111, 111, 111)]
+_PALETTE = [(35, 35, 35), (47, 47, 47), art.WHITE, art.BLACK, art.SILVER]
 _PALETTE += [colour for pair in LAYER_COLOURS for colour in pair]
-_RIB_PITCH = 8
+_RIB_PITCH = 16
 _MOST_WEIGHTS = 12
 """A lane with more has none written beside it."""
 _MOST_TEXELS = 2048
@@ -149,7 +149,9 @@ def _letter(
             canvas.write(str(value), zero + scale * value, y - 28, 26, every * scale - 4, _CHALK)
 
 
-def _title_layers(canvas: _Canvas, netlist: Netlist, placement: Placement, dolls: Ints, colours: Ints) -> None:
+def _title_layers(
+    canvas: _Canvas, netlist: Netlist, placement: Placement, dolls: Ints, colours: Ints
+) -> None:
     for layer in np.unique(netlist.layer[dolls]):
         own = dolls[netlist.layer[dolls] == layer]
         west, east = placement.x(own, netlist.lo[own]).min() - LABEL, placement.x(own, netlist.hi[own]).max()

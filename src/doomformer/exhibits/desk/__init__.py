@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, Netlist, Simulator
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
+from doomformer.engine.game import Setup
 from doomformer.errors import InputError, RangeError
 from doomformer.exhibits.desk.answer import show_answer
 from doomformer.exhibits.desk.controls import controls_of, usual_range
@@ -20,7 +21,6 @@ from doomformer.exhibits.desk.pad import Pad
 from doomformer.exhibits.desk.sliders import Sliders
 from doomformer.exhibits.desk.tower import build_tower
 from doomformer.exhibits.desk.typewriter import MOST_PROMPTS, Typewriter, ready_prompts
-from doomformer.engine.game import Setup
 from doomformer.nets.custom import as_net
 from doomformer.nets.desk import DeskNet
 from doomformer.nets.net import Net
@@ -48,8 +48,8 @@ def build(
 ) -> Brain:
     """Compile a net into a level with a desk, which `brain.level.save("net.pk3")` writes.
 
-    Until it is touched, the desk runs through the first 100 `samples`, which are rows as `brain(x)` takes them,
-    or else through made-up ones. A language model writes after each of `prompts` instead, at `temperature`.
+    Until it is touched, the desk runs through the first 100 `samples`, which are rows as `brain(x)` takes
+    them, or else through made-up ones. A language model writes after each of `prompts` instead.
     """
     desk = DeskNet(net := as_net(net))
     if writes_text(net):

@@ -93,9 +93,11 @@ def _in_units(
     """zero + step · count as text, to four digits of a typical value. Scripts have only whole numbers."""
     if (zero, step) == (0, 1):
         return acs.string(count)
-    counts = float(max(abs(value.lo.flat[index]), abs(value.hi.flat[index]), 1))
+    counts = max(-int(value.lo.flat[index]), int(value.hi.flat[index]), 1)
     usual = max(float(np.abs(zero + step * typical).max()), step)
-    decimals = min(3 - math.floor(math.log10(usual)), math.floor(math.log10(2**29 / (abs(zero) + step * counts))))
+    decimals = min(
+        3 - math.floor(math.log10(usual)), math.floor(math.log10(2**29 / (abs(zero) + step * counts)))
+    )
     decimals = 0 if -3 <= decimals < 0 and abs(zero) + step * counts < 2**29 else decimals
     factor = step * 10.0**decimals
     shift = max(min(math.floor(math.log2(min(2**14 / factor, 2**29 / (factor * counts)))), 24), -14)

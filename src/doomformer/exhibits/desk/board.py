@@ -32,7 +32,9 @@ _FACE = "9x15B"
 _NUMERALS = range(ord(" "), ord("~") + 1)
 
 
-def write(picture: Image.Image, text: str, box: Box, colour: art.Colour, size: int = 1, align: float = 0) -> None:
+def write(
+    picture: Image.Image, text: str, box: Box, colour: art.Colour, size: int = 1, align: float = 0
+) -> None:
     """One line, squeezed if it must be. `align` is 0 for the left and 1 for the right."""
     (left, top, right, bottom), text = box, drawable(text[:80])
     while size > 1 and Font(_FACE, size).width(text) > right - left:
@@ -46,8 +48,17 @@ def write(picture: Image.Image, text: str, box: Box, colour: art.Colour, size: i
     picture.paste(colour, corner, ink.point(lambda level: 255 * (level > 100)))
 
 
-def caption(text: str, width: int, height: int, colour: art.Colour, size: int = 1, align: float = 0) -> Image.Image:
-    write(picture := Image.new("RGB", (width, height), art.PANEL), text, (0, 0, width, height), colour, size, align)
+def caption(
+    text: str, width: int, height: int, colour: art.Colour, size: int = 1, align: float = 0
+) -> Image.Image:
+    write(
+        picture := Image.new("RGB", (width, height), art.PANEL),
+        text,
+        (0, 0, width, height),
+        colour,
+        size,
+        align,
+    )
     return picture
 
 
@@ -77,7 +88,7 @@ class Board:
         self._taken: list[list[tuple[int, int]]] = []
         """For each depth, the stretches that have a picture."""
         self.x, self.y, self.held, self.clicked, self.touched = (world.scripts.variable() for _ in range(5))
-        """Where the player aims, whether FIRE or USE is down or has just gone down, and if he has taken over."""
+        """Where the player aims, whether FIRE or USE is down or just went down, and if he took over."""
         self._numerals = cache(self._make_numerals)
         self._point()
 
@@ -136,12 +147,16 @@ class Board:
 
     def _hang(self, left: int, right: int, bottom: int, lines: Sequence[int], texture: str) -> None:
         free = (all(right + 8 < a or b + 8 < left for a, b in taken) for taken in self._taken)
-        if (depth := next((at for at, fits in enumerate(free) if fits), len(self._taken))) == len(self._taken):
+        if (depth := next((at for at, fits in enumerate(free) if fits), len(self._taken))) == len(
+            self._taken
+        ):
             self._taken.append([])
         self._taken[depth].append((left, right))
         self._paint(left, right, bottom, depth + 1, lines, texture)
 
-    def _paint(self, left: int, right: int, bottom: int, depth: int, lines: Sequence[int], texture: str) -> None:
+    def _paint(
+        self, left: int, right: int, bottom: int, depth: int, lines: Sequence[int], texture: str
+    ) -> None:
         """What hangs nearer is moved towards the middle, so that from the desk it is in its place."""
         zoom, nearer = self._zoom, depth / (DISTANCE * self._zoom)
         west = self._middle + zoom * (left - WIDTH // 2) - round(zoom * (left + right - WIDTH) / 2 * nearer)
@@ -151,7 +166,9 @@ class Board:
         for place, line in enumerate(lines):
             fields: dict[str, Scalar] = {"dontpegbottom": True, "dontdraw": True, "id": line}
             edge = Edge(middle=texture, scale=(1 / zoom, 1 / zoom), line=fields, side=side)
-            self.world.paint((west + place * width, y, west + (place + 1) * width, y + 1), self._air, {SOUTH: edge})
+            self.world.paint(
+                (west + place * width, y, west + (place + 1) * width, y + 1), self._air, {SOUTH: edge}
+            )
 
     def _point(self) -> None:
         script, zoom = self.world.every_tic(), self._zoom

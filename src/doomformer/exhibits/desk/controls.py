@@ -33,12 +33,14 @@ class Control(NamedTuple):
 def input_range(netlist: Netlist) -> tuple[Ints, Ints]:
     """Flat, and without the desk's own inputs."""
     ports = [port for name, port in netlist.inputs.items() if name != HOLD]
-    lo, hi = (np.concatenate([netlist.lo[:0], *(getattr(p, end).ravel() for p in ports)]) for end in ("lo", "hi"))
+    lo, hi = (
+        np.concatenate([netlist.lo[:0], *(getattr(p, end).ravel() for p in ports)]) for end in ("lo", "hi")
+    )
     return lo, hi
 
 
 def usual_range(desk: DeskNet, netlist: Netlist, samples: Ints | None) -> tuple[Floats, Floats]:
-    """Of each input, in counts. A converted net's lanes have room on both sides of what calibration showed."""
+    """Of each input, in counts. A converted net's lanes have room around what calibration showed."""
     lo, hi = input_range(netlist)
     room = np.zeros(lo.size)
     if isinstance(net := desk.net, Converted) and net.slack is not None:
@@ -67,7 +69,9 @@ def controls_of(desk: DeskNet, netlist: Netlist, samples: Ints | None) -> list[C
     controls = []
     for at, (name, lo, hi) in enumerate(zip(names, *lanes, strict=True)):
         values = np.unique(np.linspace(lo, hi, min(hi - lo, _MOST_STEPS) + 1).round().astype(np.int64))
-        controls.append(_control(name, values.tolist(), list(map(str, values)), np.array([at]), values[:, None]))
+        controls.append(
+            _control(name, values.tolist(), list(map(str, values)), np.array([at]), values[:, None])
+        )
     return controls
 
 
@@ -84,7 +88,9 @@ def _of_column(
         cells, texts = _notches(*_numeric_range(net, inputs, ends))
     features = _features(encoding, inputs, cells) if encoding else np.array(cells)[:, None]
     counts = np.rint((features - net.features.zero[inputs]) / net.features.step[inputs])
-    return _control(name, cells, texts, inputs, counts.clip(lanes[0][inputs], lanes[1][inputs]).astype(np.int64))
+    return _control(
+        name, cells, texts, inputs, counts.clip(lanes[0][inputs], lanes[1][inputs]).astype(np.int64)
+    )
 
 
 def _control(name: str, cells: list[Any], texts: list[str], inputs: Ints, values: Ints) -> Control:
@@ -120,7 +126,9 @@ def _notches(lo: float, hi: float, finest: float) -> tuple[list[float], list[str
     numbers = [step * notch for notch in range(round(lo / step), round(hi / step) + 1)]
     decimals = max(-math.floor(math.log10(step) + 1e-9), 0)
     texts = [f"{number:.{decimals}f}" for number in numbers]
-    return numbers, texts if max(map(len, texts)) <= 8 else [f"{number:.2e}".replace("e+", "e") for number in numbers]
+    return numbers, texts if max(map(len, texts)) <= 8 else [
+        f"{number:.2e}".replace("e+", "e") for number in numbers
+    ]
 
 
 def _features(encoding: Encoding, inputs: Ints, cells: list[Any]) -> Floats:

@@ -42,7 +42,9 @@ class Dolls:
 
     def element(self, value: Value, index: int | acs.Expr) -> acs.Expr:
         digits = value.dolls.reshape(len(value.dolls), -1).tolist()
-        dolls = (own[index] if isinstance(index, int) else self.world.scripts.array(own)[index] for own in digits)
+        dolls = (
+            own[index] if isinstance(index, int) else self.world.scripts.array(own)[index] for own in digits
+        )
         *lower, whole = (self.read(doll, value.divisor) for doll in dolls)
         for digit in reversed(lower):
             whole = whole * value.base + digit

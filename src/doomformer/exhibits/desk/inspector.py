@@ -3,6 +3,7 @@
 import unicodedata
 
 import numpy as np
+from PIL import Image
 
 from doomformer.backend.port import UNIT
 from doomformer.circuit.netlist import places_in_runs
@@ -11,6 +12,7 @@ from doomformer.exhibits.desk.board import HEIGHT, WIDTH, Board, Sight
 from doomformer.exhibits.desk.dolls import FIRST_TIC, Dolls
 from doomformer.exhibits.desk.tower import HUD
 from doomformer.wad import acs
+from doomformer.world import art
 from doomformer.world.floors import Labels, doll_names
 from doomformer.world.scenery import ARENA_FLOOR
 
@@ -18,7 +20,7 @@ _WEIGHTS = 3
 _WAIST = 20
 """The height above the floor at which the line of sight picks a lane."""
 _NEAR = 28
-_NAME_ID, _WEIGHTS_ID = 2, 3
+_NAME_ID, _WEIGHTS_ID, _GROUND_ID = 2, 3, 4
 
 
 def inspect_dolls(board: Board, dolls: Dolls, labels: Labels) -> None:
@@ -40,14 +42,17 @@ def inspect_dolls(board: Board, dolls: Dolls, labels: Labels) -> None:
         with say.if_(weights[at] > 0):
             say.set(plus, "+")
         source = acs.Text(acs.execute_with_result(name_of, sources[at]))
-        say.set(line, acs.string(acs.Text(line), "  ", acs.Text(plus), weights[at], " from ", source, "  "))
+        say.set(line, acs.string(acs.Text(line), " ", acs.Text(plus), weights[at], " ", source, " "))
     dolls.visit(say, doll)
     count = say.local(dolls.counts(doll, acs.get_actor_x(0)) + dolls.lo[doll])
     whole = (count - (count < 0) * (divisors[doll] - 1)) // divisors[doll]
     say.do(acs.set_hud_size(*HUD, 0))
+    say.do(acs.set_font(board.add(Image.new("RGB", (HUD[0] - 80, 28), art.PANEL))))
+    say.hud("A", id=_GROUND_ID, x=HUD[0] / 2, y=HUD[1] - 19.0, colour="untranslated", seconds=0.1)
+    say.do(acs.set_font("CONFONT"))
     title, middle = acs.Text(acs.execute_with_result(name_of, doll)), HUD[0] / 2 + 0.4
-    say.hud(title, " = ", whole, id=_NAME_ID, x=middle, y=HUD[1] / 2 + 16.0, colour="gold", seconds=0.1)
-    say.hud(acs.Text(line), id=_WEIGHTS_ID, x=middle, y=HUD[1] / 2 + 27.0, colour="white", seconds=0.1)
+    say.hud(title, " = ", whole, id=_NAME_ID, x=middle, y=HUD[1] - 25.0, colour="gold", seconds=0.1)
+    say.hud(acs.Text(line), id=_WEIGHTS_ID, x=middle, y=HUD[1] - 13.0, colour="white", seconds=0.1)
 
     script = world.every_tic()
     sight = Sight(script)
@@ -90,7 +95,9 @@ def _namer(dolls: Dolls, labels: Labels) -> acs.Script:
     """The script that gives a doll's name. One without is called by its number, as in error messages."""
     netlist, scripts = dolls.netlist, dolls.world.scripts
     named = doll_names(netlist, np.arange(netlist.size), labels)
-    texts = scripts.array(_plain(named.get(doll, netlist.layers[netlist.layer[doll]])) for doll in range(netlist.size))
+    texts = scripts.array(
+        _plain(named.get(doll, netlist.layers[netlist.layer[doll]])) for doll in range(netlist.size)
+    )
     has_name = scripts.array(int(doll in named) for doll in range(netlist.size))
     script = scripts.script(args=1)
     (doll,) = script.args

@@ -59,7 +59,7 @@ def colour_dolls(dolls: Dolls, pace: Pace, seen: Ints) -> None:
 
 
 def _ranges(netlist: Netlist, seen: Ints) -> tuple[Ints, Ints]:
-    """A doll is dark up to its first threshold. The dolls of one value, or of one feature map, share a scale."""
+    """A doll is dark up to its first threshold. Those of one value, or one feature map, share a scale."""
     steps = netlist.steps
     first = netlist.hi + 1
     np.minimum.at(first, steps.src, steps.threshold)

@@ -39,10 +39,10 @@ class Pace:
 
     @contextmanager
     def examples(self, count: int) -> Iterator[tuple[acs.Script, acs.Variable, acs.Expr]]:
-        """A block that moves the inputs towards an example, by one part in so many of the way that is left."""
+        """A block that moves the inputs towards an example, which they must reach in so many tics."""
         world = self._board.world
         script, move = world.scripts.script(kind=acs.OPEN), world.scripts.script(args=2)
-        yield move, *move.args
+        yield move, move.args[0], move.args[1]
         script.delay(FIRST_TIC)
         example, left = script.local(0), script.local(1)
         with script.while_(1):
@@ -64,7 +64,9 @@ class Pace:
         script.set(self.beat, self.clock // self.beat_tics)
         script.set(self.clock, (self.clock + 1) % (self.beats * self.beat_tics))
         with script.if_(self.slow | shut), script.count(self.beats - 1) as latch:
-            dolls.write_element(script, dolls.netlist.inputs[HOLD], latch, self.slow & (self.beat != latch + 1))
+            dolls.write_element(
+                script, dolls.netlist.inputs[HOLD], latch, self.slow & (self.beat != latch + 1)
+            )
         script.set(shut, self.slow)
 
     def _say_what_goes_on(self, latched: list[str]) -> None:

@@ -61,7 +61,9 @@ class Pad:
         board, scripts = self._board, self._board.world.scripts
         tiles = [board.add(_tile(self._cell, shade / (_SHADES - 1))) for shade in range(_SHADES)]
         cells, textures = board.cells(self._box, self._columns, self._rows, tiles[0]), scripts.array(tiles)
-        places = np.arange(self._height * self._width).reshape(self._height, -1)[:: self._stride, :: self._stride]
+        places = np.arange(self._height * self._width).reshape(self._height, -1)[
+            :: self._stride, :: self._stride
+        ]
         pixels, shown = scripts.array(places.ravel().tolist()), scripts.array(places.size)
         script = board.world.every_tic()
         with script.count(places.size) as cell:
@@ -85,7 +87,10 @@ class Pad:
         ):
             across, down = dab.local(column * _FINE + _FINE // 2 - x), dab.local(row * _FINE + _FINE // 2 - y)
             inside = (row >= 0) & (row < self._height) & (column >= 0) & (column < self._width)
-            with dab.if_(inside & (across * across + down * down <= radius**2)), dab.count(self._channels) as at:
+            with (
+                dab.if_(inside & (across * across + down * down <= radius**2)),
+                dab.count(self._channels) as at,
+            ):
                 element = dab.local((at * self._height + row) * self._width + column)
                 self._dolls.write_element(dab, self._port, element, self._ink[element])
 
@@ -133,5 +138,7 @@ def _made_up(shape: tuple[int, int, int], paper: Ints, ink: Ints) -> Ints:
 
 
 def _tile(side: int, shade: float) -> Image.Image:
-    red, green, blue = (round(dark + (lit - dark) * shade) for dark, lit in zip((0, 0, 71), art.WHITE, strict=True))
+    red, green, blue = (
+        round(dark + (lit - dark) * shade) for dark, lit in zip((0, 0, 71), art.WHITE, strict=True)
+    )
     return Image.new("RGB", (side, side), (red, green, blue))

@@ -18,12 +18,17 @@ _ROWS, _HEIGHT = 10, 18
 _NAME, _TRACK, _NUMBER, _DIGITS = 12, 216, 420, 9
 _LENGTH, _KNOB = 200, 8
 _EXAMPLES = 24
-_HELP = "Each marine below is a number: how far he stands along", "his lane. Aim at a lane to see its name, value and weights."
+_HELP = (
+    "Each marine below is a number: how far he stands along",
+    "his lane. Aim at a lane to see its name, value and weights.",
+)
 _SWITCH, _SLIDER, _LIST = range(3)
 
 
 class Sliders:
-    def __init__(self, board: Board, dolls: Dolls, pace: Pace, controls: list[Control], rows: Ints | None) -> None:
+    def __init__(
+        self, board: Board, dolls: Dolls, pace: Pace, controls: list[Control], rows: Ints | None
+    ) -> None:
         """It runs through the settings that are nearest to `rows`, or else through made-up ones."""
         self._board, self._dolls, self._controls = board, dolls, controls
         scripts, count = board.world.scripts, len(controls)
@@ -49,11 +54,11 @@ class Sliders:
                 script.set(self._page, (self._page + _ROWS) * (self._page + _ROWS < count))
 
     def _setter(self) -> acs.Script:
-        """The script that puts a control at a setting. A table has the value of each of its dolls for each."""
+        """The script that puts a control at a setting, by a table of its dolls' values."""
         scripts, netlist = self._board.world.scripts, self._dolls.netlist
         ports = list(netlist.inputs.values())
         ends = np.cumsum([0, *(port.lo.size for port in ports)])
-        numbers, table, starts, widths = [], [], [], []
+        numbers, table, starts, widths = (list[int]() for _ in range(4))
         for control in self._controls:
             dolls, digits = [], []
             for element, values in zip(control.inputs, control.values.T, strict=True):
@@ -81,7 +86,9 @@ class Sliders:
         board, scripts, controls = self._board, self._board.world.scripts, self._controls
         add = cache(lambda draw, *arguments: board.add(draw(*arguments)))
         width = _TRACK - _NAME - 14
-        names = scripts.array([board.add(caption(c.name, width, _HEIGHT, art.WHITE, align=1)) for c in controls])
+        names = scripts.array(
+            [board.add(caption(c.name, width, _HEIGHT, art.WHITE, align=1)) for c in controls]
+        )
         tracks = scripts.array([add(*_look(c, at)) for c in controls for at in range(len(c.texts))])
         texts = scripts.array([text * (c.kind == "slider") for c in controls for text in c.texts])
         script = board.world.every_tic()
@@ -127,7 +134,10 @@ class Sliders:
 
     def _run_by_itself(self, pace: Pace, settings: acs.Array) -> None:
         count = len(self._controls)
-        with pace.examples(len(settings) // count) as (script, example, share), script.count(count) as control:
+        with (
+            pace.examples(len(settings) // count) as (script, example, share),
+            script.count(count) as control,
+        ):
             gap = script.local(settings[example * count + control] - self._now[control])
             script.do(acs.execute_with_result(self._set, control, self._now[control] + gap // share))
 

@@ -15,7 +15,7 @@ from doomformer.world.scenery import ARENA_CEILING, ARENA_FLOOR, EXPLANATION, GA
 from doomformer.world.world import World
 
 HUD = 640, 400
-_PITCH, _LOWEST = 16, 480
+_PITCH = 16
 _STEEPEST = 0.78
 """The fall of the lowest line of sight that a screen with a status bar shows."""
 _HALF, _DEPTH = 192, 224
@@ -30,19 +30,25 @@ def build_tower(world: World) -> Board:
     placement = world.placement
     boxes = np.array([patch.box for patch in placement.patches] or [(0, 0, min(placement.width, 4096), 2048)])
     left, right, depth = int(boxes[:, 0].min()), int(boxes[:, 2].max()), int(boxes[:, 3].max())
-    above = max(eye_height(right - left, depth), _LOWEST)
-    x, y, floor = (left + right) // 2, -max(int((above + ARENA_FLOOR) / _STEEPEST), DISTANCE + BLOCK // 2), ARENA_FLOOR + above - EYE
+    above = eye_height(right - left, depth)
+    x, y, floor = (
+        (left + right) // 2,
+        -max(int((above + ARENA_FLOOR) / _STEEPEST), DISTANCE + BLOCK // 2),
+        ARENA_FLOOR + above - EYE,
+    )
 
     # Low sky along the walls keeps them low, as around the pit.
     rim = Sector(ceiling=224, ceiling_texture=SKY, floor_texture="SLIME15", wall="STONE2", light=208)
-    air, edge = replace(rim, ceiling=ARENA_CEILING, light=255), y + 12
+    air, edge = replace(rim, ceiling=ARENA_CEILING, light=255), y + 17
     west, east = -WALK, placement.width + WALK
     world.paint((west, edge, east, GALLERY_SOUTH), rim)
     world.paint((west + 16, edge + 16, east - 16, -48), air)
     top = replace(air, floor=floor, ceiling=floor + 128, floor_texture="FLAT23", wall="BRONZE1", light=208)
     world.paint((x - _HALF, edge - _DEPTH, x + _HALF, edge), top)
     ledge = replace(top, floor=floor + 8, floor_texture="CONS1_1", wall="COMPTALL", light=224)
-    world.paint((x - _HALF - 16, edge, x + _HALF + 16, edge + 16), ledge, {NORTH: Edge(line={"blocking": True})})
+    world.paint(
+        (x - _HALF - 16, edge, x + _HALF + 16, edge + 16), ledge, {NORTH: Edge(line={"blocking": True})}
+    )
 
     back = edge - _DEPTH
     world.sign((x - 96, back), "A DOLL IS A NUMBER", EXPLANATION, width=176, height=96, above=16)

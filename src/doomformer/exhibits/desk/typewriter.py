@@ -46,7 +46,13 @@ def ready_prompts(net: Transformer) -> list[str]:
 
 class Typewriter:
     def __init__(
-        self, board: Board, dolls: Dolls, pace: Pace, net: Transformer, prompts: Sequence[str], temperature: float
+        self,
+        board: Board,
+        dolls: Dolls,
+        pace: Pace,
+        net: Transformer,
+        prompts: Sequence[str],
+        temperature: float,
     ) -> None:
         self._board, self._dolls, self._pace, self._net = board, dolls, pace, net
         scripts = board.world.scripts
@@ -58,7 +64,9 @@ class Typewriter:
         self._choose = self._chooser(openings)
         for row, prompt in enumerate(prompts):
             top = BODY[1] + row * _PROMPT_ROW
-            with board.button(f"{prompt.rstrip()}…" if prompt else "anything", (8, top, _LEFT - 8, top + 22)) as press:
+            with board.button(
+                f"{prompt.rstrip()}…" if prompt else "anything", (8, top, _LEFT - 8, top + 22)
+            ) as press:
                 press.do(acs.execute_with_result(self._choose, row))
                 self._ask(press, 1)
         self._keyboard(BODY[1] + len(prompts) * _PROMPT_ROW)
@@ -82,20 +90,24 @@ class Typewriter:
         """Only where a key is a token. What is typed after a text begins a new one."""
         board, net, vocabulary = self._board, self._net, self._net.vocabulary
         special = (vocabulary.start, vocabulary.end, vocabulary.unknown) if vocabulary else ()
-        names = {t: vocabulary.pieces[t] if vocabulary else str(t) for t in range(net.tokens) if t not in special}
+        names = {
+            t: vocabulary.pieces[t] if vocabulary else str(t) for t in range(net.tokens) if t not in special
+        }
         tokens = sorted(names, key=lambda token: not names[token].isalpha())
         rows = min((BODY[3] - top) // _KEY, _MOST_KEYS // _KEYS)
         if (vocabulary and vocabulary.unit != "characters") or not rows:
             return
         tokens, top = tokens[: rows * _KEYS], BODY[3] - rows * _KEY
-        for place, token in enumerate(tokens):
-            corner = 8 + place % _KEYS * _KEY, top + place // _KEYS * _KEY
+        for at, token in enumerate(tokens):
+            corner = 8 + at % _KEYS * _KEY, top + at // _KEYS * _KEY
             board.plate.paste(key(names[token].replace(" ", "_"), _KEY - 2, _KEY - 2), corner)
         keys, typing = board.world.scripts.array(tokens), board.world.scripts.variable()
         script = board.world.every_tic()
         script.set(typing, typing & (self._asked != 1) & board.touched)
         place = script.local((board.y - top) // _KEY * _KEYS + (board.x - 8) // _KEY)
-        with script.if_(board.clicked & board.over((8, top, 8 + _KEYS * _KEY, BODY[3])) & (place < len(tokens))):
+        with script.if_(
+            board.clicked & board.over((8, top, 8 + _KEYS * _KEY, BODY[3])) & (place < len(tokens))
+        ):
             script.do(acs.ambient_sound("switches/normbutn"))
             script.set(self._length, typing * (self._length - 1) + 1)
             script.set(typing, 1)
@@ -146,7 +158,9 @@ class Typewriter:
                 with script.else_():
                     if net.sampling:
                         with script.count(net.tokens) as own:
-                            dolls.write_element(script, inputs["noise"], own, noise[acs.random(0, _QUANTILES - 1)])
+                            dolls.write_element(
+                                script, inputs["noise"], own, noise[acs.random(0, _QUANTILES - 1)]
+                            )
                     self._await_the_choice(script)
                     script.set(token, dolls.chosen(dolls.netlist.values["y"]))
                     with script.if_(position < self._length):
@@ -176,7 +190,7 @@ class Typewriter:
 
 
 class _Wall:
-    """Rows of letters that wrap at spaces and scroll. What was given is amber, and what the dolls chose green."""
+    """Rows of letters that wrap at spaces and scroll. A prompt is amber, and the dolls' text green."""
 
     def __init__(self, board: Board, net: Transformer) -> None:
         scripts, size = board.world.scripts, 2 if net.context <= _SHORT_TEXT else 1
@@ -196,9 +210,15 @@ class _Wall:
             for character in alphabet
         )
         codes = {character: code for code, character in enumerate(alphabet)}
-        self._spelling = scripts.array(codes.get(character, _SPACE) for piece in pieces for character in piece)
+        self._spelling = scripts.array(
+            codes.get(character, _SPACE) for piece in pieces for character in piece
+        )
         self._starts = scripts.array([0, *accumulate(map(len, pieces))])
-        self._text, self._end, self._start = scripts.array(len(cells) + 1), scripts.variable(), scripts.variable()
+        self._text, self._end, self._start = (
+            scripts.array(len(cells) + 1),
+            scripts.variable(),
+            scripts.variable(),
+        )
         self._put = self._putter(scripts)
 
         shown, script = scripts.array(len(cells)), board.world.every_tic()
@@ -253,6 +273,8 @@ def _pieces(net: Transformer) -> list[str]:
     lead = vocabulary.encode("a")[-1:] if vocabulary.unit == "subwords" else []
     skipped, gap = len(vocabulary.decode(lead)), " " * (vocabulary.unit == "words")
     return [
-        "" if token in (vocabulary.start, vocabulary.end) else gap + vocabulary.decode([*lead, token])[skipped:]
+        ""
+        if token in (vocabulary.start, vocabulary.end)
+        else gap + vocabulary.decode([*lead, token])[skipped:]
         for token in range(net.tokens)
     ]
