@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import doomformer as df
+from doomformer.backend.engines import vizdoom_only
 from doomformer.torch_models import GPT, Bits, Corpus, fit, mean_loss
 
 VARIANTS = [
@@ -41,6 +42,14 @@ def test_a_model_trained_with_rounding_has_learned_in_integers_too():
         np.exp(mean_loss(model, corpus)), rel=0.03
     )
     assert mean_loss(model, corpus) < 0.3
+
+
+def test_the_residual_stream_adds_in_its_own_steps_which_keeps_lanes_short():
+    torch.manual_seed(0)
+    model = GPT(tokens=8, context=4, hidden=16)
+    model.calibrate(torch.randint(8, (64, 4)))
+    level = df.compile(df.Transformer.from_torch(model)).level
+    assert vizdoom_only(level.netlist, level.placement) is None
 
 
 def test_prompts_and_padding_are_not_scored():

@@ -86,6 +86,16 @@ def _clipped(
     return best[0], best[1]
 
 
+def _in_whole_steps(form: Form, step: Floats) -> bool:
+    """Whether each term is a whole number of steps, as in a residual stream that the model itself rounds."""
+    sizes = [form.offset, *(x.step for x in form.counts)]
+    for term in form.pending:
+        if not isinstance(term.node.op, ir.Table) or np.any(term.factor != 1) or step.size > 1:
+            return False
+        sizes.append(term.node.op.values.astype(float))
+    return all(np.allclose(size / step, np.rint(size / step), 1e-5, 0) for size in sizes)
+
+
 class Rounding:
     def __init__(self, statistics: Statistics, precision_of: PrecisionOf, name_sums: bool) -> None:
         self.statistics, self._precision_of, self._name_sums = statistics, precision_of, name_sums
@@ -143,7 +153,12 @@ class Rounding:
         else:
             zero, step = np.zeros(()), np.abs(op.step)
             bottom, top = (int(np.rint(end)) for end in ((y / step).min(), (y / step).max()))
-        if not (source := form.plain):
+        source = form.plain
+        if not source and op.step is not None and _in_whole_steps(form, step):
+            source = Counts.of(
+                self.in_units(form, zero, step), zero, step
+            )  # finer counts only lengthen lanes
+        if not source:
             slope = np.abs(np.diff(y, axis=0) / np.maximum(np.diff(x, axis=0), 1e-30)).max(0).clip(1e-30)
             fine = (
                 step / _FINER / (slope.max() if precision.snapped else slope) / (1 if op.step is None else 16)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -48,7 +49,10 @@ def _graph(model: GPT) -> TensorGraph:
     mlps = [_mlp(model, part) for part in model.mlps if isinstance(part, Mlp)]
     blocks = [Block(part, mlps[layer] if mlps else None) for layer, part in enumerate(attentions)]
     embedding, positions = (_array(model.stream(table)) for table in (model.embedding, model.positions))
-    return decoder(embedding, positions, blocks, _norm(model.norm), _dense(model.head))
+    on_levels = partial(
+        rounded, step=float(model.stream.step), lo=2 * model.stream.lo, hi=2 * model.stream.hi
+    )
+    return decoder(embedding, positions, blocks, _norm(model.norm), _dense(model.head), embedded=on_levels)
 
 
 def _attention(model: GPT, part: SelfAttention) -> Attention:

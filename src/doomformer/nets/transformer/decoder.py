@@ -54,7 +54,13 @@ class Block(NamedTuple):
 
 
 def decoder(
-    embedding: Array, positions: Array, blocks: list[Block], norm: Function, head: Function, stream: int = 0
+    embedding: Array,
+    positions: Array,
+    blocks: list[Block],
+    norm: Function,
+    head: Function,
+    stream: int = 0,
+    embedded: Function = unchanged,
 ) -> TensorGraph:
     """`positions` is added to the embedding. In integers, the embedding may be changed up to ±`stream`."""
     if embedding.ndim != 2 or positions.shape[1:] != embedding.shape[1:]:
@@ -68,7 +74,7 @@ def decoder(
     x = ir.Table(embedding)(token)
     x = x + ir.Table(positions)(position) if positions.any() else x
     most = max(int(np.abs(embedding).max() + np.abs(positions).max()), stream)
-    x = _site("x0", x, "stream" if blocks else "readout", (-most, most))
+    x = _site("x0", embedded(x), "stream" if blocks else "readout", (-most, most))
     for number, (attention, mlp) in enumerate(blocks):
         layer = f"L{number}"
         part: Part = "readout" if number == len(blocks) - 1 else "stream"
