@@ -51,6 +51,13 @@ def test_the_engine_draws_a_doll_where_his_tag_goes(tmp_path, monkeypatch, view)
     assert [columns.min(), columns.max()] == pytest.approx((feet + heads)[:, 0] / 2, abs=1.5 * slack)
 
 
+def test_a_brain_on_conveyors_is_filmed_on_them(tmp_path, monkeypatch):
+    levels = []
+    monkeypatch.setattr(dolls, "build_level", lambda *args: levels.append(build_level(*args)) or levels[0])
+    df.compile(hello_net(), weights="conveyors").record(INPUTS[1], tmp_path / "a.gif")
+    assert levels[0].netlist.conveyors
+
+
 def test_a_wrong_pass_leaves_the_old_film(tmp_path, monkeypatch):
     net, film = wire(), tmp_path / "a.gif"
     film.write_text("old")

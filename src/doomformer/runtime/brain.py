@@ -56,6 +56,8 @@ class Brain(Recompiling):
         """Film the dolls as they work on these inputs. See `doomformer.film.dolls.record` for the options."""
         from doomformer.film.dolls import record
 
+        if self._options:
+            options.setdefault("weights", self._options.weights)
         return record(self.net, inputs, path, **options)
 
     def _collect(self, x: ArrayLike, interventions: Interventions, names: list[str]) -> Values:

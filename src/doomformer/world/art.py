@@ -114,6 +114,12 @@ def toggle(label: str, width: int, height: int, on: bool) -> Image.Image:
     return picture
 
 
+def key(label: str, width: int, height: int, on: bool) -> Image.Image:
+    picture, pen = plate(width, height, (47, 99, 35) if on else (139, 0, 0))
+    write(pen, label, (12, 12, picture.width - 12, picture.height - 12), WHITE)
+    return picture
+
+
 def pad(label: str, width: int, height: int, on: bool) -> Image.Image:
     """The software renderer wants a floor's sides to be powers of two, so this is stretched to a square."""
     picture, pen = plate(width, height, RED if on else EMBER)

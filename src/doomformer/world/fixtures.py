@@ -20,6 +20,8 @@ LOCKS = {"red": (129, "DOORRED"), "blue": (130, "DOORBLU"), "yellow": (131, "DOO
 _BY_HAND = 0, DOOR_SPEED, 150
 """The door behind the line, its speed, and the tics that it stays open."""
 _RECESS = 4
+_MONITOR_TEXELS = 768
+"""The most across. The engine draws them all in every tic."""
 _FRAME = Edge(texture="DOORSTOP")
 _TRIM = "FLAT23"
 _BAR_FACES = "LITEBLU4"
@@ -105,6 +107,15 @@ def recess(site: Site, wall: Wall, width: int, height: int, above: int, backs: S
         site.paint(wall.box(left + place * cell, left + (place + 1) * cell, 0, _RECESS), hollow, {BACK: back})
 
 
+def console(site: Site, at: Point, width: int, height: int, face: Edge) -> None:
+    """A low block that nobody can climb. `at` is below the middle of its south face."""
+    (x, y), room = at, site.room_at(*at, "a console")
+    block = replace(room, floor=room.floor + height, floor_texture=_TRIM, wall="SHAWN2", tag=0)
+    sides = dict.fromkeys((WEST, NORTH, EAST), Edge(line={"blocking": True}))
+    front = replace(face, line={**face.line, "blocking": True})
+    site.paint(rectangle(x - width // 2, y, x + width // 2, y + 8), block, {**sides, SOUTH: front})
+
+
 def picture_edge(texture: str, line: int = 0) -> Edge:
     return Edge(texture=texture, scale=(art.TEXELS, art.TEXELS), line={"id": line} if line else {})
 
@@ -117,11 +128,10 @@ def sign(site: Site, at: Point, picture: Image.Image, above: int) -> None:
 
 def monitor(site: Site, at: Point, width: int, height: int, above: int) -> str:
     """Gives the texture for its camera."""
-    texture, wall = (
-        site.pictures.add_camera(3 * width, 3 * height),
-        site.wall(at, width, _RECESS, "a monitor"),
-    )
-    recess(site, wall, width, height, above, [Edge(texture=texture, scale=(3, 3))])
+    detail = min(3, _MONITOR_TEXELS / width)
+    texture = site.pictures.add_camera(round(detail * width), round(detail * height))
+    wall = site.wall(at, width, _RECESS, "a monitor")
+    recess(site, wall, width, height, above, [Edge(texture=texture, scale=(detail, detail))])
     return texture
 
 

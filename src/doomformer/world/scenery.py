@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from doomformer.arrays import Ints
 from doomformer.backend import boot
 from doomformer.backend.placement import BLOCK, LABEL, Placement
 from doomformer.backend.site import Site
@@ -12,7 +13,6 @@ from doomformer.wad.plan import EAST, SKY, SOUTH, WEST, Edge, Sector, rectangle
 from doomformer.wad.udmf import Scalar
 from doomformer.world import art, fixtures
 from doomformer.world.floors import floor_picture
-from doomformer.world.taps import Source
 
 ARENA_FLOOR, ARENA_CEILING = -128, 8192
 GALLERY_SOUTH = -2 * BLOCK
@@ -68,11 +68,13 @@ def gallery_start(placement: Placement) -> tuple[int, int]:
     return min(placement.width // 2, 4 * BLOCK), -32
 
 
-def camera_on(placement: Placement, source: Source, aspect: float) -> tuple[dict[str, Scalar], int]:
+def camera_on(
+    netlist: Netlist, placement: Placement, dolls: Ints, aspect: float
+) -> tuple[dict[str, Scalar], int]:
     """The fields of a camera thing that looks north and down on some lanes, and its field of view."""
-    west = int(placement.x(source.dolls, source.lo * source.divisor).min()) - LABEL - 32
-    east = int(placement.x(source.dolls, source.hi * source.divisor).max()) + 32
-    south, north = int(placement.y[source.dolls].min()) - 48, int(placement.y[source.dolls].max()) + 48
+    west = int(placement.x(dolls, netlist.lo[dolls]).min()) - LABEL - 32
+    east = int(placement.x(dolls, netlist.hi[dolls]).max()) + 32
+    south, north = int(placement.y[dolls].min()) - 48, int(placement.y[dolls].max()) + 48
     y = (2 * south + north) // 3
     # It stays over the arena or the gallery, and widens its lens if that is too near.
     away = min(max(east - west, int((north - south) * aspect * 0.7)), y + WALK)
@@ -83,12 +85,12 @@ def camera_on(placement: Placement, source: Source, aspect: float) -> tuple[dict
     return {**fields, "arg0": _CAMERA_PITCH}, min(round(2 * math.degrees(math.atan(size / 2 / away))), 120)
 
 
-def look_down(module: acs.Module) -> None:
-    """For a marine who starts in the gallery."""
+def look_down(module: acs.Module, degrees: int = 20) -> None:
+    """For a marine who starts above what there is to see."""
     script = module.script(kind=acs.OPEN)
     script.delay(3)  # until then the engine holds his view level
     script.do(acs.set_activator(0, acs.AAPTR_PLAYER1))
-    script.do(acs.set_actor_pitch(0, acs.fixed(20 / 360)))
+    script.do(acs.set_actor_pitch(0, acs.fixed(degrees / 360)))
 
 
 def _paint_lamps(site: Site, width: int, depth: int) -> None:

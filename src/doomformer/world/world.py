@@ -7,6 +7,9 @@ there to y = -256. A world goes south of that. Rooms that touch are open to each
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+from PIL.Image import Image
+
 from doomformer.arrays import Ints, integers
 from doomformer.backend.boot import BOOT_TICS
 from doomformer.backend.placement import Placement
@@ -25,7 +28,9 @@ from doomformer.world.textures import check_texture
 from doomformer.world.things import MONSTERS, PLAYER_TID, THINGS
 
 _VARIABLES = 4096
-_BUTTON = 56, 56
+_BUTTON, _CONSOLE = (56, 56), (48, 14)
+_MIDDLE, _LOWER = 1, 2
+"""Of the textures of a line."""
 _TELEPORT_DESTINATION = 14
 _IN_EVERY_GAME = {"single": True, **{f"skill{skill}": True for skill in range(1, 6)}}
 
@@ -167,11 +172,15 @@ class World:
         """A bar chart, for a `Bars` action."""
         self.site.name(name, fixtures.bar_chart(self.site, at, labels, pitch, height))
 
-    def monitor(self, at: Point, key: Key, *, width: int = 160, height: int = 100, above: int = 24) -> None:
-        """A live picture of a value's lanes, from a camera over the arena."""
-        source, tid = self.taps.find(key), self.site.tag()
-        texture = fixtures.monitor(self.site, at, width, height, above)
-        camera, field_of_view = scenery.camera_on(self.placement, source, width / height)
+    def monitor(
+        self, at: Point, key: Key | list[Key], *, width: int = 160, height: int = 100, above: int = 24
+    ) -> None:
+        """A live picture of the lanes of a value, or of a list of them, from a camera over the arena."""
+        dolls = np.concatenate(
+            [self.taps.find(one).dolls for one in (key if isinstance(key, list) else [key])]
+        )
+        texture, tid = fixtures.monitor(self.site, at, width, height, above), self.site.tag()
+        camera, field_of_view = scenery.camera_on(self.netlist, self.placement, dolls, width / height)
         self.things.append({**camera, **_IN_EVERY_GAME, "type": THINGS["camera"], "id": tid})
         self.scripts.script(kind=acs.OPEN).do(acs.set_camera_to_texture(tid, texture, field_of_view))
 
@@ -182,32 +191,19 @@ class World:
 
         Gives the script of a press, to which you can add.
         """
-        press, line = self.scripts.script(), self.site.tag()
-        source = None if sets is None else self.taps.find_input(sets)
-        toggles = source is not None and to is None
-        draw = art.toggle if toggles else art.button
-        off, on = (self.site.pictures.add(draw(label, *_BUTTON, state)) for state in (False, True))
-        edge = replace(
-            fixtures.picture_edge(off),
-            special=Special.ACS_EXECUTE_WITH_RESULT,
-            args=(press.number,),
-            line={"id": line, **fixtures.USABLE},
+        draw = art.toggle if sets is not None and to is None else art.button
+        press, edge = self._control(
+            [draw(label, *_BUTTON, state) for state in (False, True)], _MIDDLE, sets, to
         )
         fixtures.recess(self.site, self.site.wall(at, _BUTTON[0], 4, "a switch"), *_BUTTON, 20, [edge])
+        return press
 
-        def show(picture: str) -> Statements:
-            return lambda script: script.do(acs.set_line_texture(line, 0, 1, picture))
-
-        press.do(acs.ambient_sound("switches/normbutn"))
-        if source is not None and toggles:
-            self.follow(self.gauge(source.single()) == int(source.hi[0]), on=show(on), off=show(off))
-        else:
-            show(on)(flash := self.scripts.script())
-            flash.delay(12)
-            show(off)(flash)
-            press.special(Special.ACS_EXECUTE_WITH_RESULT, flash.number)
-        if source is not None:
-            self._set(press, source, to)
+    def console(self, at: Point, label: str, sets: Key | None = None, to: int | None = None) -> acs.Script:
+        """A `switch` that stands on the floor and faces south. It is low enough to look over."""
+        press, edge = self._control(
+            [art.key(label, *_CONSOLE, state) for state in (False, True)], _LOWER, sets, to
+        )
+        fixtures.console(self.site, at, *_CONSOLE, edge)
         return press
 
     def exit(self, at: Point, label: str = "EXIT") -> None:
@@ -314,6 +310,34 @@ class World:
             for script in self._each_tic:
                 clock.special(Special.ACS_EXECUTE_WITH_RESULT, script.number)
             clock.delay(1)
+
+    def _control(
+        self, looks: list[Image], part: int, sets: Key | None, to: int | None
+    ) -> tuple[acs.Script, Edge]:
+        """The script of a press, and the edge that takes it. `looks` are for off and on."""
+        press, line = self.scripts.script(), self.site.tag()
+        source = None if sets is None else self.taps.find_input(sets)
+        off, on = map(self.site.pictures.add, looks)
+
+        def show(picture: str) -> Statements:
+            return lambda script: script.do(acs.set_line_texture(line, 0, part, picture))
+
+        press.do(acs.ambient_sound("switches/normbutn"))
+        if source is not None and to is None:
+            self.follow(self.gauge(source.single()) == int(source.hi[0]), on=show(on), off=show(off))
+        else:
+            show(on)(flash := self.scripts.script())
+            flash.delay(12)
+            show(off)(flash)
+            press.special(Special.ACS_EXECUTE_WITH_RESULT, flash.number)
+        if source is not None:
+            self._set(press, source, to)
+        return press, replace(
+            fixtures.picture_edge(off),
+            special=Special.ACS_EXECUTE_WITH_RESULT,
+            args=(press.number,),
+            line={"id": line, **fixtures.USABLE},
+        )
 
     def _set(self, script: acs.Script, source: Source, to: int | None) -> None:
         """Every element to a value or, with None, from its highest to off and back."""

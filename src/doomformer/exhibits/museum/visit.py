@@ -12,7 +12,7 @@ from doomformer.circuit.builder import DEFAULT_OPT
 from doomformer.engine.camera import Size
 from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.museum import building, names
-from doomformer.exhibits.museum.building import EAST, MIDDLE, NORTH, pad_middle
+from doomformer.exhibits.museum.building import MIDDLE, pad_middle
 from doomformer.exhibits.museum.reader import lit, reader
 from doomformer.exhibits.verdict import all_exact
 from doomformer.film.footage import SIZE, Film
@@ -26,10 +26,8 @@ from doomformer.world.art import SEGMENTS
 from doomformer.world.world import World, WorldBuilder
 
 _BESIDE = 64
-"""How far from a pad's middle the marine passes it."""
-_REACH = 40
-_USUAL_TICS = 2200
-_VIEWPOINT = MIDDLE, pad_middle("a")[1] + _BESIDE
+_REACH = 52
+_USUAL_TICS, _NAMES_TICS = 1250, 500
 _CASES = [*((pads, False) for pads in SEGMENTS), ("abc", True), ("abc", False)]
 """The self-test's pads, and whether the weight is mutated."""
 
@@ -59,17 +57,17 @@ def museum(opt: int = DEFAULT_OPT, with_names: bool = True) -> Brain:
 
 def tour(brain: Brain, film_path: Path | None = None, size: Size = SIZE) -> Verdict:
     """Light a 7, read it, mutate, read, restore, read, light the rest for an 8, and ask for two names."""
-    with Film(brain, film_path, speed=2, size=size, tics=_USUAL_TICS) as film:
+    with Film(
+        brain, film_path, speed=2, size=size, tics=_USUAL_TICS + _NAMES_TICS * isinstance(brain.net, Ensemble)
+    ) as film:
         first_tic, earlier = brain.session.game.tic, brain.info.passes
         guide = _Guide(brain, film)
-        guide.enter_aisle(pad_middle("b")[0] + _BESIDE)
-        guide.toggle("cba")
+        guide.toggle("cba", building.AISLE)
         guide.read()
         for switch, mutated in ((building.MUTATE, True), (building.RESTORE, False)):
             guide.operate(switch, mutated)
             guide.read()
-        guide.enter_aisle(pad_middle("f")[0] - _BESIDE)
-        guide.toggle("fged")
+        guide.toggle("defg", -building.AISLE)
         guide.read()
         written = guide.ask_for_names(2) if isinstance(brain.net, Ensemble) else []
         tics = brain.session.game.tic - first_tic
@@ -124,33 +122,29 @@ class _Guide:
         self._brain, self._film, self._log = brain, film, b""
         self._tics: list[Values] = []
         self._pads: set[str] = set()
-        self._mutated, self._aisle = False, MIDDLE
+        self._mutated = False
         self.readings: list[Reading] = []
         self._pilot = Pilot(brain, self._listen)
-        self._walk((MIDDLE, pad_middle("d")[1] - _BESIDE))
 
-    def toggle(self, letters: str) -> None:
-        """From the aisle that he is in, which runs north beside the pads."""
-        self._film.caption = "Each pad is an input doll"
+    def toggle(self, letters: str, side: int) -> None:
+        """From the aisle that runs north on one side of the pads, and back to the consoles."""
+        self._film.caption = "Each pad is an input doll, and the screen shows the dolls"
+        aisle = MIDDLE + side
+        self._walk((aisle, building.START[1]))
         for letter in letters:
             x, y = pad_middle(letter)
-            row = y + {"a": _BESIDE, "d": -_BESIDE}.get(letter, 0)
-            self._walk((self._aisle, row), (x, row), (x, y), (x, row), (self._aisle, row))
+            self._walk((aisle, y), (x, y), (aisle, y))
             self._pads ^= {letter}
+        self._walk((aisle, building.START[1]))
 
-    def enter_aisle(self, x: int) -> None:
-        self._walk((x, round(self._pilot.position[1])))
-        self._aisle = x
-
-    def operate(self, switch: Point, mutated: bool) -> None:
+    def operate(self, console: Point, mutated: bool) -> None:
         self._film.caption = f"{'MUTATE' if mutated else 'RESTORE'} turns one weight in the running level"
-        self.enter_aisle(EAST - 5 * _REACH)
-        self._press((switch[0] - _REACH, switch[1]), 0)
+        self._press((console[0], console[1] - _REACH), 90)
+        self._film.hold(1.5)
         self._mutated = mutated
 
     def read(self) -> None:
-        self._walk((self._aisle, _VIEWPOINT[1]))
-        self._press((building.READ[0], NORTH - _REACH), 90)
+        self._press((building.READ[0], building.READ[1] - _REACH), 90)
         reads, *scores = map(int, self._announced(building.ANNOUNCEMENT).split())
         pads = "".join(sorted(self._pads))
         wanted = reader().reference([*lit(pads), self._mutated])
@@ -162,14 +156,12 @@ class _Guide:
             raise MismatchError(wrong)
         self.readings.append(Reading(pads, self._mutated, np.array(scores), reads))
         self._film.caption = f"DOOM reads {reads}"
-        self._walk(_VIEWPOINT)
-        self._pilot.face(90)
-        self._film.hold(1.5)
+        self._film.hold(2)
 
     def ask_for_names(self, count: int) -> list[str]:
         self._film.caption = "A transformer of dolls writes a letter a tic"
-        self.enter_aisle(pad_middle("f")[0] - 2 * _BESIDE)
-        self._walk((self._aisle, names.MIDDLE), (names.EAST - _BESIDE, names.MIDDLE))
+        aisle = MIDDLE - building.AISLE
+        self._walk((aisle, building.START[1]), (aisle, names.MIDDLE), (names.EAST - _BESIDE, names.MIDDLE))
         written = []
         for _ in range(count):
             self._press((names.SWITCH[0] + _REACH, names.SWITCH[1]), 180)
@@ -196,7 +188,7 @@ class _Guide:
 
     def _press(self, at: Point, angle: int) -> None:
         self._pilot.walk_to(*at)
-        self._pilot.face(angle)
+        self._pilot.face(angle, -building.PITCH)
         self._log, self._tics = b"", []
         self._pilot.use()
 
