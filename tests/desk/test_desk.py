@@ -124,7 +124,9 @@ def test_a_table_gets_a_list_a_slider_and_a_switch_and_dolls_choose_the_class(sp
             row = pd.DataFrame({"port": ["Łódź"], "age": [age], "alone": [1]})
             assert player.inputs.tolist() == net.encode(row)[0].tolist()
             assert net.class_names[player.values[CHOICE].argmax()] == model.predict(row)[0] == answer
-            amber = np.abs(np.asarray(frame(brain.session.game))[:260, 320:] - np.array(art.AMBER)).max(-1) < 20
+            amber = (
+                np.abs(np.asarray(frame(brain.session.game))[:260, 320:] - np.array(art.AMBER)).max(-1) < 20
+            )
             lit_rows.append(np.flatnonzero(amber.any(1)).max())
     assert lit_rows[0] > lit_rows[1]  # the bar of "young" is the lower one
 
