@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from doomformer.arrays import Ints
 from doomformer.backend import boot
 from doomformer.backend.placement import BLOCK, LABEL, Placement
 from doomformer.backend.site import Site
@@ -11,8 +12,7 @@ from doomformer.wad import acs
 from doomformer.wad.plan import EAST, SKY, SOUTH, WEST, Edge, Sector, rectangle
 from doomformer.wad.udmf import Scalar
 from doomformer.world import art, fixtures
-from doomformer.world.floors import floor_picture
-from doomformer.world.taps import Source
+from doomformer.world.floors import Labels, floor_picture
 
 ARENA_FLOOR, ARENA_CEILING = -128, 8192
 GALLERY_SOUTH = -2 * BLOCK
@@ -23,13 +23,13 @@ _CAMERA_PITCH = 45
 
 _WALK = Sector(ceiling=224, ceiling_texture=SKY, floor_texture="SLIME15", wall="STONE2", light=208)
 _WINDOW = Edge(line={"blockeverything": True})
-_EXPLANATION = (
+EXPLANATION = (
     "Every marine down there is a voodoo doll, and how far he stands along his lane is his value. "
     "When he crosses a stripe, it pushes other dolls by a weight. That is the whole network."
 )
 
 
-def paint_arena(site: Site, netlist: Netlist, placement: Placement) -> list[Sector]:
+def paint_arena(site: Site, netlist: Netlist, placement: Placement, labels: Labels) -> list[Sector]:
     """Gives the sectors that the dolls stand in: the arena, or its front, or both."""
     width, depth = placement.width, placement.depth
     site.paint(rectangle(-WALK, GALLERY_SOUTH, width + WALK, depth + WALK), _WALK)
@@ -44,7 +44,7 @@ def paint_arena(site: Site, netlist: Netlist, placement: Placement) -> list[Sect
     for on_display, size in ((False, (width, depth)), (True, placement.front)):
         if placement.front[1] == (0 if on_display else depth):
             continue
-        picture = floor_picture(netlist, placement, on_display)
+        picture = floor_picture(netlist, placement, on_display, labels)
         look = Sector(
             floor=ARENA_FLOOR,
             ceiling=ARENA_CEILING,
@@ -61,18 +61,20 @@ def paint_arena(site: Site, netlist: Netlist, placement: Placement) -> list[Sect
 def explain(site: Site, placement: Placement) -> None:
     """For a gallery with no world behind it."""
     at = gallery_start(placement)[0], GALLERY_SOUTH
-    fixtures.sign(site, at, art.sign("A DOLL IS A NUMBER", _EXPLANATION, 192, 96), above=24)
+    fixtures.sign(site, at, art.sign("A DOLL IS A NUMBER", EXPLANATION, 192, 96), above=24)
 
 
 def gallery_start(placement: Placement) -> tuple[int, int]:
     return min(placement.width // 2, 4 * BLOCK), -32
 
 
-def camera_on(placement: Placement, source: Source, aspect: float) -> tuple[dict[str, Scalar], int]:
+def camera_on(
+    netlist: Netlist, placement: Placement, dolls: Ints, aspect: float
+) -> tuple[dict[str, Scalar], int]:
     """The fields of a camera thing that looks north and down on some lanes, and its field of view."""
-    west = int(placement.x(source.dolls, source.lo * source.divisor).min()) - LABEL - 32
-    east = int(placement.x(source.dolls, source.hi * source.divisor).max()) + 32
-    south, north = int(placement.y[source.dolls].min()) - 48, int(placement.y[source.dolls].max()) + 48
+    west = int(placement.x(dolls, netlist.lo[dolls]).min()) - LABEL - 32
+    east = int(placement.x(dolls, netlist.hi[dolls]).max()) + 32
+    south, north = int(placement.y[dolls].min()) - 48, int(placement.y[dolls].max()) + 48
     y = (2 * south + north) // 3
     # It stays over the arena or the gallery, and widens its lens if that is too near.
     away = min(max(east - west, int((north - south) * aspect * 0.7)), y + WALK)
@@ -83,12 +85,12 @@ def camera_on(placement: Placement, source: Source, aspect: float) -> tuple[dict
     return {**fields, "arg0": _CAMERA_PITCH}, min(round(2 * math.degrees(math.atan(size / 2 / away))), 120)
 
 
-def look_down(module: acs.Module) -> None:
-    """For a marine who starts in the gallery."""
+def look_down(module: acs.Module, degrees: int = 20) -> None:
+    """For a marine who starts above what there is to see."""
     script = module.script(kind=acs.OPEN)
     script.delay(3)  # until then the engine holds his view level
     script.do(acs.set_activator(0, acs.AAPTR_PLAYER1))
-    script.do(acs.set_actor_pitch(0, acs.fixed(20 / 360)))
+    script.do(acs.set_actor_pitch(0, acs.fixed(degrees / 360)))
 
 
 def _paint_lamps(site: Site, width: int, depth: int) -> None:
