@@ -70,8 +70,8 @@ def test_a_module_is_changed_under_its_name_and_in_its_units(mlp, name, act, cha
 def test_doom_applies_it(mlp):
     _, net, x = mlp
     with df.compile(net) as brain:
-        patched = net.decode(brain(net.encode(x), interventions="1:2;0:0=0.1"))
-    np.testing.assert_array_equal(patched, net.predict(x, interventions="1:2;0:0=0.1"))
+        patched = net.decode(brain(net.encode(x), interventions="0:0=0.1;3:0-2"))
+    np.testing.assert_array_equal(patched, net.predict(x, interventions="0:0=0.1;3:0-2"))
     assert np.abs(patched - net.predict(x)).max() > 0.01
 
 
