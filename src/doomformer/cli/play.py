@@ -18,7 +18,7 @@ Port = Annotated[
 @commands.command(rich_help_panel=PANEL)
 def play(
     wad: Annotated[
-        Path, typer.Argument(metavar="MAP.wad", help="A map that `build` or `museum build` wrote.")
+        Path, typer.Argument(metavar="MAP", help="A PK3 or WAD that `build` or `museum build` wrote.")
     ],
     port: Port = None,
     as_json: AsJson = False,

@@ -43,6 +43,14 @@ def widened(seen: Range, groups: Groups, room: float) -> tuple[Floats, Floats]:
     return lo - room * width, np.maximum(hi, lo + width) + room * width
 
 
+def pooled(lo: Floats, hi: Floats, node: Node, scarcity: float) -> tuple[Floats, Floats]:
+    """Each range, stretched towards a wide one of its layer if it has seen few values. A 0 stays its end."""
+    share = min(scarcity**2 / np.sqrt(node.size / (hi - lo).size), 1)
+    missing = np.maximum(share * np.quantile(hi - lo, 0.9) - (hi - lo), 0)
+    below = missing * np.clip(-lo / (hi - lo), 0, 1)
+    return lo - below, hi + missing - below
+
+
 def grid_for(lo: Floats, hi: Floats, seen: Range, groups: Groups, precision: Precision) -> Grid:
     """For values that stay within `lo` and `hi`."""
     top = (
@@ -84,6 +92,16 @@ def _clipped(
     ]
     best = np.take_along_axis(ends, np.argmin(errors, 0)[None, None], 0)[0]
     return best[0], best[1]
+
+
+def _in_whole_steps(form: Form, step: Floats) -> bool:
+    """Whether each term is a whole number of steps, as in a residual stream that the model itself rounds."""
+    sizes = [form.offset, *(x.step for x in form.counts)]
+    for term in form.pending:
+        if not isinstance(term.node.op, ir.Table) or np.any(term.factor != 1) or step.size > 1:
+            return False
+        sizes.append(term.node.op.values.astype(float))
+    return all(np.allclose(size / step, np.rint(size / step), 1e-5, 0) for size in sizes)
 
 
 class Rounding:
@@ -143,7 +161,12 @@ class Rounding:
         else:
             zero, step = np.zeros(()), np.abs(op.step)
             bottom, top = (int(np.rint(end)) for end in ((y / step).min(), (y / step).max()))
-        if not (source := form.plain):
+        source = form.plain
+        if not source and op.step is not None and _in_whole_steps(form, step):
+            source = Counts.of(
+                self.in_units(form, zero, step), zero, step
+            )  # finer counts only lengthen lanes
+        if not source:
             slope = np.abs(np.diff(y, axis=0) / np.maximum(np.diff(x, axis=0), 1e-30)).max(0).clip(1e-30)
             fine = (
                 step / _FINER / (slope.max() if precision.snapped else slope) / (1 if op.step is None else 16)
