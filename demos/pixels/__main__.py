@@ -1,5 +1,6 @@
 import time
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -54,7 +55,7 @@ def pixels(
 
 
 def play(seeds: range, decisions: int | None, watch: bool, film: Path | None) -> Result:
-    """Closing the window ends the run, and the episode under way counts as far as it went."""
+    """Closing the window ends the run. Every player's last episode is then cut at that decision."""
     from demos.pixels import cinema, players, show  # they need torch
 
     result = Result()
@@ -65,20 +66,28 @@ def play(seeds: range, decisions: int | None, watch: bool, film: Path | None) ->
         scenery = {"world": cinema.build, "setup": scene.setup} if scene else {}
         brain = stack.enter_context(df.compile(players.converted(), mode="map", **scenery))
         game, dolls = stack.enter_context(DefendTheCenter()), players.Dolls(brain)
+        lengths: list[int] = []
+
+        def turns(seed: int) -> Iterator[players.Turn]:
+            for turn in islice(players.episode(game, dolls, seed), decisions):
+                result.kills[-1], lengths[-1] = turn.kills, lengths[-1] + 1
+                yield turn
+
         brain.start()
         start = time.perf_counter()
-        with suppress(show.WindowClosed):
+        try:
             for seed in progress(seeds, len(seeds), "Playing"):
-                screens = window + reel * (seed == seeds[0])
-                if screens:
-                    scene.begin(seed)
                 result.seeds.append(seed)
                 result.kills.append(0)
-                for turn in islice(players.episode(game, dolls, seed), decisions):
-                    result.kills[-1], result.decisions = turn.kills, result.decisions + 1
-                    for picture in scene.pictures(brain, turn) if screens else ():
-                        for screen in screens:
-                            screen(picture, show.TIC)
+                lengths.append(0)
+                if screens := window + reel * (seed == seeds[0]):
+                    scene.play(brain, turns(seed), seed, screens)
+                else:
+                    list(turns(seed))
+            limits = [decisions] * len(lengths)
+        except show.WindowClosed:
+            limits = [decisions] * (len(lengths) - 1) + lengths[-1:]
+        result.decisions = sum(lengths)
         result.seconds, result.exact = time.perf_counter() - start, dolls.exact
         result.dolls, result.lines, result.conveyors = (
             brain.info.dolls,
@@ -86,9 +95,9 @@ def play(seeds: range, decisions: int | None, watch: bool, film: Path | None) ->
             brain.info.conveyors,
         )
         floats = players.in_floats()
-        for seed in result.seeds:
+        for seed, limit in zip(result.seeds, limits, strict=True):
             for kills, player in (result.float_kills, floats), (result.random_kills, players.at_random(seed)):
-                *_, last = islice(players.episode(game, player, seed), decisions)
+                *_, last = islice(players.episode(game, player, seed), limit)
                 kills.append(last.kills)
     return result
 

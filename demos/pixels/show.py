@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import vizdoom
@@ -12,7 +13,7 @@ import doomformer as df
 from demos.pixels import game
 from demos.pixels.players import Turn
 
-PANEL, SIZE = (640, 480), (1280, 560)
+PANEL, SIZE, TOP = (640, 480), (1280, 720), 120
 TIC = 1 / 35
 Screen = Callable[[Image.Image, float], None]
 """Takes a picture, and the seconds for which it shows."""
@@ -25,7 +26,7 @@ class Show:
 
     def __init__(self) -> None:
         self._fight = game.start(*_COLOUR)
-        self._font = ImageFont.load_default(22)
+        self._font, self._title_font = ImageFont.load_default(26), ImageFont.load_default(48)
 
     def setup(self, doom: vizdoom.DoomGame) -> None:
         """For the dolls' game."""
@@ -34,17 +35,35 @@ class Show:
         doom.set_render_weapon(False)
         self._dolls = doom
 
-    def begin(self, seed: int) -> None:
+    def play(self, brain: df.Brain, turns: Iterable[Turn], seed: int, screens: list[Screen]) -> None:
+        """Show an episode. The dolls decide the next turn while this one is shown, which keeps it smooth."""
         self._fight.set_seed(seed)
         self._fight.new_episode()
+        shots = ((turn, self._shoot(brain)) for turn in turns)
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(next, shots, None)
+            while shot := coming.result():
+                coming = ahead.submit(next, shots, None)
+                for picture in self._pictures(*shot):
+                    for screen in screens:
+                        screen(picture, TIC)
 
-    def pictures(self, brain: df.Brain, turn: Turn) -> Iterator[Image.Image]:
-        """One for each tic of the turn that the dolls have just decided."""
+    def _shoot(self, brain: df.Brain) -> Image.Image:
         brain.watch(draw=True)
+        return Image.fromarray(self._dolls.get_state().screen_buffer)
+
+    def _pictures(self, turn: Turn, dolls: Image.Image) -> Iterator[Image.Image]:
+        """One for each tic of a turn."""
         backdrop = Image.new("RGB", SIZE)
-        backdrop.paste(Image.fromarray(self._dolls.get_state().screen_buffer), (PANEL[0], 0))
+        backdrop.paste(dolls, (PANEL[0], TOP))
+        ImageDraw.Draw(backdrop).text(
+            (SIZE[0] / 2, TOP / 2), "DOOM PLAYS DOOM", _AMBER, self._title_font, "mm"
+        )
         self._caption(
-            backdrop, 0, "DOOM plays DOOM from pixels", f"defend_the_center: {self._kills()} killed"
+            backdrop,
+            0,
+            "He sees the yellow box, small and grey",
+            f"defend_the_center: {self._kills()} killed",
         )
         self._caption(
             backdrop,
@@ -55,9 +74,11 @@ class Show:
         for _ in range(game.TICS):
             if state := self._fight.get_state():
                 picture = backdrop.copy()
-                picture.paste(Image.fromarray(state.screen_buffer))
-                band = [end * PANEL[0] // game.WIDTH for end in game.BAND]
-                ImageDraw.Draw(picture).rectangle(band, outline=_AMBER)
+                fight = Image.fromarray(state.screen_buffer)
+                ImageDraw.Draw(fight).rectangle(
+                    [end * PANEL[0] // game.WIDTH for end in game.BAND], outline=_AMBER
+                )
+                picture.paste(fight, (0, TOP))
                 yield picture
                 self._fight.make_action(game.PRESSES[turn.key])
         if self._kills() != turn.kills:
@@ -71,8 +92,8 @@ class Show:
 
     def _caption(self, picture: Image.Image, panel: int, heading: str, text: str) -> None:
         pen, x = ImageDraw.Draw(picture), (panel + 0.5) * PANEL[0]
-        pen.text((x, PANEL[1] + 24), heading, _AMBER, self._font, "mm")
-        pen.text((x, PANEL[1] + 54), text, _WHITE, self._font, "mm")
+        pen.text((x, TOP + PANEL[1] + 38), heading, _AMBER, self._font, "mm")
+        pen.text((x, TOP + PANEL[1] + 76), text, _WHITE, self._font, "mm")
 
 
 class WindowClosed(Exception):
@@ -103,7 +124,7 @@ def window() -> Iterator[Screen]:
         time.sleep(max(due - time.monotonic(), 0))
         surface.blit(pygame.image.frombuffer(picture.tobytes(), SIZE, "RGB"), (0, 0))
         pygame.display.flip()
-        # The time that a decision takes is made up in its four tics, but a longer stall is not.
+        # A short stall is made up, but not a long one.
         due = max(due, time.monotonic() - game.TICS * TIC) + seconds
 
     try:

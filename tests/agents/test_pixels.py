@@ -31,7 +31,7 @@ def test_dolls_kill_and_their_lamps_show_the_frame(tmp_path):
     assert result["exact"] == result["decisions"] == 20
     with DefendTheCenter() as game, Image.open(tmp_path / "fight.gif") as film:
         frame = game.reset(seed=0)[0][0]
-        lamps = film.convert("L").resize(frame.shape[::-1], Image.Resampling.BOX, (664, 90, 1256, 256))
+        lamps = film.convert("L").resize(frame.shape[::-1], Image.Resampling.BOX, (664, 210, 1256, 376))
     assert np.corrcoef(np.ravel(lamps), frame.ravel())[0, 1] > 0.8
 
 
