@@ -26,11 +26,17 @@ MODERN = {"attention": "softmax", "norm": "rms", "mlp": "swiglu", "positions": "
 LARGE = {"heads": 4, "context": 24, "norm": "rms"}
 FINE = Bits(weights=6, activations=6, keys=5, values=5, pattern=5)
 """doomnames itself has fewer bits, which keep its lanes short enough for GZDoom."""
-SMALL = Schedule(3000, 96, dropout=0, pretraining=12_000, share=0.9)
+PLAIN = "doomnames", "doomnames_softmax"
+"""These learn few words and spell them well. The others learn many."""
+SMALL = Schedule(3000, 96, dropout=0, pretraining=20_000, share=0.9)
 RECIPES = {
     "doomnames": (OFFICIAL, {}, SMALL),
     "doomnames_softmax": (OFFICIAL, {"attention": "softmax", "bits": FINE}, SMALL),
-    "doomnames_modern": (OFFICIAL, {**MODERN, "bits": replace(FINE, residual=8)}, SMALL),
+    "doomnames_modern": (
+        OFFICIAL,
+        {**MODERN, "bits": replace(FINE, residual=8)},
+        replace(SMALL, pretraining=8000),
+    ),
     "nightmare": (
         ALL,
         {**LARGE, "layers": 2, "width": 32, "hidden": 96},
@@ -102,9 +108,7 @@ def make(name, scowl, folder):
     names = read_names(sets)
     lines, vocabulary = split(names), Vocabulary.of([*names, ascii_uppercase], upper=True)
     shape = Architecture(len(vocabulary), **options)
-    titles = (
-        varied_titles(500_000, lines.train, scowl) if sets == ALL else plain_titles(100_000, shape.context)
-    )
+    titles = plain_titles(shape.context) if name in PLAIN else varied_titles(lines.train, scowl)
     held_out = {*lines.validation, *lines.test}
     titles = [title for title in titles if title not in held_out]
     device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -30,6 +30,8 @@ def use(brain, switch):
 def test_all_thirty_scripted_walks_are_read_right():
     reads = {variant: [] for variant in VARIANTS}
     with studio.open_studio(3) as brain:
+        brain.press(look=-50)  # the screen of dolls is slow to draw
+        brain.coast(5)
         for variant, digits in reads.items():
             for digit in range(10):
                 Walker(brain).draw(strokes_of(digit, variant))
@@ -83,7 +85,8 @@ def test_the_screens_show_the_drawing_and_the_answer():
         brain.watch(draw=True)
         red, green, blue = np.moveaxis(np.array(camera.frame(brain.session.game), int), 2, 0)
         ink, segments = (green > 230) & (red < 140), (red > 230) & (green + blue < 80)
-        parts = ink[100:175, 280:360], ink[225:310, 80:160], ink[200:, 200:], segments[100:175, 200:275]
+        dolls = (green > 150) & (green > red + 40)
+        parts = dolls[90:175, 280:360], ink[225:310, 80:160], ink[200:, 200:], segments[100:175, 200:275]
         return [int(part.sum()) for part in parts]
 
     one = np.zeros((28, 28), int)
@@ -114,7 +117,7 @@ def test_a_person_draws_a_one_with_real_keys(xdotool, monkeypatch):
 
     monkeypatch.setattr(df.Brain, "play", at_the_keys)
     told = []
-    visit = visits.play(3, None, told.append)
+    visit = visits.play(3, None, (640, 360), told.append)
     assert visit.reads == 1 and len(told) == 1
     assert np.flatnonzero(told[0].pixels.reshape(28, 28).any(0)).tolist() == [13, 14, 15]
 
@@ -124,6 +127,7 @@ def test_the_map_is_written_and_suits_gzdoom(command, tmp_path):
     brain = studio.open_studio(3)
     assert (tmp_path / "draw.wad").read_bytes() == brain.wad.read_bytes()
     assert not vizdoom_only(brain.netlist, brain.level.placement)
+    command("verify", "--extract", tmp_path / "draw.wad", "--net", "draw")
 
 
 def test_refusals(command):

@@ -5,6 +5,7 @@ too much room, go to the rows behind.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ _LABELLED_ROW, _ROW = 88, 48
 """All rows of a map are equally far apart, so that `lint` can tell whose each line is."""
 _BACKSTAGE = "noise", "desk/hold"
 """Inputs that say nothing of the net."""
+_SMALLEST_PICTURE = 7
 _TIGHT_DOLLS = 20_000
 """Larger nets keep a blockmap cell for each lane, which is faster."""
 
@@ -102,6 +104,17 @@ def place_tensors(netlist: Netlist, tuned: bool) -> Placement:
         if placement := fill_rows(netlist, others, grid, front):
             return placement
     return place(netlist, tuned & ~named, display=False)
+
+
+def as_picture(netlist: Netlist) -> Netlist | None:
+    """With its one flat input in the shape of a square picture, if that input could be one."""
+    if len(netlist.inputs) != 1:
+        return None
+    ((name, port),) = netlist.inputs.items()
+    side = math.isqrt(port.dolls[0].size)
+    if port.dolls.shape[1:] != (side * side,) or side < _SMALLEST_PICTURE:
+        return None
+    return replace(netlist, inputs={name: replace(port, dolls=port.dolls.reshape(-1, 1, side, side))})
 
 
 def _tensors(netlist: Netlist) -> list[tuple[str, Ints]]:

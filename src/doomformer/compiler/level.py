@@ -16,7 +16,7 @@ from doomformer.backend.conveyors import lay_conveyors
 from doomformer.backend.placement import BLOCK, Placement, place
 from doomformer.backend.sharing import share
 from doomformer.backend.site import Site
-from doomformer.backend.tensors import place_tensors
+from doomformer.backend.tensors import as_picture, place_tensors
 from doomformer.backend.tids import allocate_tids
 from doomformer.backend.triggers import Triggers, lay_steps
 from doomformer.circuit import Netlist
@@ -32,7 +32,7 @@ from doomformer.wad.udmf import TextMap
 from doomformer.world import scenery
 from doomformer.world.floors import Labels
 from doomformer.world.mirrors import Mirror, add_report
-from doomformer.world.world import Actions, World, WorldBuilder
+from doomformer.world.world import Actions, Staged, World, WorldBuilder
 
 MAX_LINES = 11_000_000
 """Their text fills the 2 GB of a WAD."""
@@ -130,9 +130,13 @@ def build_level(
     has_world = builder is not None or actions is not None
     # Display scale makes a pass about 15 % slower, so a map that is tuned for speed has it only if tiny.
     display = has_world or not tuned or netlist.size <= _TINY
-    placement = place(netlist, tuned, display) if labels is None else place_tensors(netlist, tuned)
+    staged = builder if isinstance(builder, Staged) else None
+    if staged and staged.picture:
+        placement = place_tensors(as_picture(netlist) or netlist, tuned)
+    else:
+        placement = place(netlist, tuned, display) if labels is None else place_tensors(netlist, tuned)
     tids, site, scripts, textmap = allocate_tids(netlist, tuned), Site(), acs.Module(), TextMap()
-    floors = scenery.paint_arena(site, netlist, placement, labels or {})
+    floors = scenery.paint_arena(site, netlist, placement, staged.labels if staged else labels or {})
     floor = floors[0]
     boot.paint_booth(site, placement, floor)
     port.add_scripts(scripts, tids, netlist)

@@ -5,7 +5,7 @@ there to y = -256. A world goes south of that. Rooms that touch are open to each
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PIL.Image import Image
@@ -22,6 +22,7 @@ from doomformer.wad.specials import Special
 from doomformer.wad.udmf import Scalar
 from doomformer.world import art, fixtures, scenery
 from doomformer.world.actions import Action, Statements
+from doomformer.world.floors import Labels
 from doomformer.world.mirrors import Mirror
 from doomformer.world.taps import Key, Source, Table, Taps
 from doomformer.world.textures import check_texture
@@ -36,6 +37,19 @@ _IN_EVERY_GAME = {"single": True, **{f"skill{skill}": True for skill in range(1,
 
 WorldBuilder = Callable[["World"], object]
 Actions = Mapping[Key, Action | Sequence[Action]]
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A world function, with wishes for the arena, which is laid out before that function runs."""
+
+    build: WorldBuilder
+    labels: Labels = field(default_factory=dict)
+    picture: bool = False
+    """Whether the input is a square picture. Each value then stands in its shape, as at a desk."""
+
+    def __call__(self, world: "World") -> object:
+        return self.build(world)
 
 
 class World:

@@ -1,13 +1,12 @@
-"""The pad in the floor, the marine's pen, and the two monitors that show him his drawing."""
+"""The pad in the floor, the marine's pen, and the copies that show him his drawing."""
 
 from dataclasses import replace
 
+import numpy as np
 from PIL import Image, ImageOps
 
-from doomformer.backend.site import BACK, LEFT, MOUTH, RIGHT, Point
 from doomformer.exhibits.digits import SIDE
 from doomformer.wad import acs
-from doomformer.wad.plan import Edge, Sector
 from doomformer.world import art
 from doomformer.world.actions import Light
 from doomformer.world.things import PLAYER_TID
@@ -20,8 +19,6 @@ EAST, SOUTH = WEST + SIDE * CELL, NORTH - SIDE * CELL
 HUD = 384, 288
 HUD_LEFT, HUD_TOP, _HUD_CELL = 2, 188, 2
 _DARK, _LIT = 72, 255
-_WALL_CELL, _SILL = 8, 24
-_LOWER_TEXTURE = 2
 _FIRST_HUD_ID = 100
 _LOOKS = ((0, 0, 71), art.GREEN, art.RED, art.WHITE)
 """Paper and ink, and then the same under the pen."""
@@ -53,13 +50,18 @@ def lay(world: World) -> list[int]:
     return tags
 
 
-def monitors(world: World, at: Point, lights: list[int]) -> None:
-    """One on the wall and one in the corner of the screen. Both copy the floor, and add where the pen is."""
-    pictures = world.site.pictures
-    tiles = [pictures.add(_tile(colour, 2 * _WALL_CELL)) for colour in _LOOKS]
-    dots = world.scripts.array([pictures.add(Image.new("RGB", (_HUD_CELL,) * 2, c)) for c in _LOOKS])
-    lines, tags = world.scripts.array(_wall_of_cells(world, at, tiles[0])), world.scripts.array(lights)
-    textures, shown = world.scripts.array(tiles), world.scripts.array([-1] * len(lights))
+def copies(world: World, lights: list[int]) -> None:
+    """The screen's corner and the colours of the input dolls copy the floor, and add where the pen is."""
+    dots = world.scripts.array(
+        [world.site.pictures.add(Image.new("RGB", (_HUD_CELL,) * 2, c)) for c in _LOOKS]
+    )
+    tags, shown = world.scripts.array(lights), world.scripts.array([-1] * len(lights))
+    dolls = world.scripts.array(world.taps.tids[world.taps.find("x").dolls].tolist())
+    dye = world.scripts.script(kind=acs.OPEN)
+    for number, colour in enumerate(np.divide(_LOOKS, 255), 1):
+        dye.do(acs.start_translation(number))
+        dye.do(acs.translate_to_ramp(0, 255, *map(acs.fixed, [*0.7 * colour, *2 * colour])))
+        dye.do(acs.end_translation())
 
     script = world.every_tic()
     script.do(acs.set_hud_size(*HUD))
@@ -69,7 +71,7 @@ def monitors(world: World, at: Point, lights: list[int]) -> None:
         look = script.local((acs.get_sector_light_level(tags[pixel]) == _LIT) + 2 * (x * x + y * y <= 1))
         with script.if_(look != shown[pixel]):
             script.set(shown[pixel], look)
-            script.do(acs.set_line_texture(lines[pixel], 0, _LOWER_TEXTURE, textures[look]))
+            script.special(acs.Special.THING_SET_TRANSLATION, dolls[pixel], look + 1)
             # A picture serves as a font with the one letter A. A tenth more aligns its top left corner.
             script.do(acs.set_font(dots[look]))
             left, top = (
@@ -77,24 +79,6 @@ def monitors(world: World, at: Point, lights: list[int]) -> None:
                 for start, cells in ((HUD_LEFT, across), (HUD_TOP, down))
             )
             script.hud("A", id=_FIRST_HUD_ID + pixel, x=left, y=top, colour="untranslated")
-
-
-def _wall_of_cells(world: World, at: Point, blank: str) -> list[int]:
-    """A wall cannot have one texture over another, so this is a very steep stair. Gives its risers' ids."""
-    size = SIDE * _WALL_CELL
-    wall, left = world.site.wall(at, size, SIDE + 2, "the monitor"), -size // 2
-    frame = Edge(texture="DOORSTOP")
-    niche = Sector(floor=_SILL, ceiling=_SILL + size, floor_texture="FLAT23", wall=wall.room.wall, light=255)
-    edges = {LEFT: frame, RIGHT: frame, BACK: frame, MOUTH: Edge(line={"blockeverything": True})}
-    world.paint(wall.box(left, -left, 0, SIDE + 2), niche, edges)
-    ids = [world.site.tag() for _ in range(SIDE * SIDE)]
-    for rise in range(1, SIDE + 1):
-        step = replace(niche, floor=_SILL + rise * _WALL_CELL)
-        for column in range(SIDE):
-            riser = Edge(texture=blank, scale=(2, 2), line={"id": ids[(SIDE - rise) * SIDE + column]})
-            start = left + column * _WALL_CELL
-            world.paint(wall.box(start, start + _WALL_CELL, rise, rise + 1), step, {MOUTH: riser})
-    return ids
 
 
 def _under_marine(script: acs.Script) -> tuple[acs.Variable, acs.Variable]:

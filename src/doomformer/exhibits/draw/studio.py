@@ -20,7 +20,7 @@ from doomformer.wad.plan import SKY, Edge, Sector
 from doomformer.world import art
 from doomformer.world.actions import Bars
 from doomformer.world.scenery import GALLERY_SOUTH
-from doomformer.world.world import World
+from doomformer.world.world import Staged, World
 
 MIDDLE = (pad.WEST + pad.EAST) // 2
 EAST, NORTH, SOUTH = 2 * MIDDLE, pad.NORTH + 288, pad.SOUTH - 128
@@ -36,7 +36,7 @@ _HOW = (
     "USE READ when it is done, and CLEAR to begin again."
 )
 _WHO = (
-    "Behind the screens stand the voodoo dolls of a neural network, one for every pixel and neuron. "
+    "The large screen shows the voodoo dolls of a neural network, one for every pixel and neuron. "
     "They read your drawing 35 times a second."
 )
 
@@ -44,14 +44,15 @@ _WHO = (
 def open_studio(opt: int, setup: Setup | None = None) -> Brain:
     if opt == 0:
         raise InputError("the pad is read in every tic, and opt 0 takes a tic a layer; choose --opt 1 to 3")
-    return compile(load(MODELS / "draw.npz"), opt, world=studio, setup=setup)
+    return compile(load(MODELS / "draw.npz"), opt, world=Staged(studio, picture=True), setup=setup)
 
 
 def studio(world: World) -> None:
     _hall(world)
     lights = pad.lay(world)
-    pad.monitors(world, (MIDDLE, NORTH), lights)
-    world.bars("scores", (MIDDLE + 288, NORTH), "0123456789", pitch=28, height=208)
+    pad.copies(world, lights)
+    world.monitor((MIDDLE, NORTH), "x", width=448, height=304, above=8)
+    world.bars("scores", (MIDDLE + 340, NORTH), "0123456789", pitch=20, height=208)
     world.on("scores", Bars("scores", _SCORES))
     _answer(world)
     world.switch(CLEAR_SWITCH, "CLEAR", "x", to=0).hud("", id=_NEWS_ID)
@@ -90,7 +91,7 @@ def _answer(world: World) -> None:
     """The winner's doll on the display, on the screen and, at a press of READ, in the log."""
     winner = world.gauge(world.taps.find("y"), np.arange(10))
     blank = world.gauge(world.taps.find("x"), np.ones(SIDE * SIDE, np.int64)) == 0
-    display, script = world.digit("answer", (MIDDLE - 272, NORTH), height=216), world.every_tic()
+    display, script = world.digit("answer", (MIDDLE - 320, NORTH), height=216), world.every_tic()
     script.do(acs.set_hud_size(*pad.HUD))
     label = partial(script.hud, id=_ANSWER_ID, x=pad.HUD_LEFT + 0.1, y=pad.HUD_TOP - 9.9, colour="gold")
     with script.if_(blank):

@@ -11,6 +11,13 @@ from doomformer.world.art import SEGMENTS
 LETTERS = "abcdefg"
 MUTANT = 7
 """The digit whose weight from segment a can be turned."""
+LABELS = {
+    "pad": [f"pad {letter}" for letter in LETTERS],
+    "score": [f"digit {digit}" for digit in range(10)],
+    "gap": [f"{digit} trails" for digit in range(10)],
+    "y": [f"{digit} wins" for digit in range(10)],
+}
+"""What the floor calls each doll."""
 
 
 def lit(segments: str) -> Ints:
@@ -30,11 +37,11 @@ def reader() -> CircuitNet:
     matches = (2 * PATTERNS - 1) @ pads + (1 - PATTERNS).sum(1)
     change = ops.at_least(gate, 2) * -2 * (np.arange(10) == MUTANT)
     scores = circuit.name("score", (matches + change).assume(-1, 7))
-    circuit.layer("best")
+    circuit.layer("best score")
     best = circuit.name("best", ops.largest(scores))
-    circuit.layer("behind")
+    circuit.layer("points behind")
     leads = 1 - ops.at_least(circuit.name("gap", (best - scores).assume(0, 8)), 1)
-    circuit.layer("first")
+    circuit.layer("tie break")
     first = ops.at_least(leads - np.tri(10, k=-1, dtype=np.int64) @ leads, 1)
     circuit.layer("winner")
     circuit.name("y", first)

@@ -13,7 +13,7 @@ from doomformer.engine.camera import Size
 from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.museum import building, names
 from doomformer.exhibits.museum.building import MIDDLE, pad_middle
-from doomformer.exhibits.museum.reader import lit, reader
+from doomformer.exhibits.museum.reader import LABELS, lit, reader
 from doomformer.exhibits.verdict import all_exact
 from doomformer.film.footage import SIZE, Film
 from doomformer.nets.ensemble import Ensemble
@@ -23,7 +23,7 @@ from doomformer.runtime.compiling import compile
 from doomformer.runtime.pilot import Pilot
 from doomformer.runtime.selftest import SelfTest
 from doomformer.world.art import SEGMENTS
-from doomformer.world.world import World, WorldBuilder
+from doomformer.world.world import Staged, World, WorldBuilder
 
 _BESIDE = 64
 _REACH = 52
@@ -101,14 +101,14 @@ def in_port(port: Path | None, opt: int = DEFAULT_OPT, with_names: bool = True) 
 
 def exhibits(with_names: bool) -> tuple[Net, WorldBuilder]:
     if not with_names:
-        return reader(), building.main_hall
+        return reader(), Staged(building.main_hall, LABELS)
     writer = names.writer()
 
     def world(w: World) -> None:
         building.main_hall(w)
         names.hall_of_names(w, writer)
 
-    return Ensemble(reader(), names=writer), world
+    return Ensemble(reader(), names=writer), Staged(world, LABELS)
 
 
 def _name_in(tics: Values) -> str:

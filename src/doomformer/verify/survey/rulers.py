@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doomformer.backend.placement import Placement, place
-from doomformer.backend.tensors import place_tensors
+from doomformer.backend.tensors import as_picture, place_tensors
 from doomformer.backend.tids import allocate_tids
 from doomformer.circuit import BASE, Netlist
 from doomformer.circuit.builder import OPT_LEVELS, Weights
@@ -66,6 +66,8 @@ def _candidates(chart: Chart, start: Start, net: Net, opt: int, weights: Weights
         placements = [place(netlist, tuned, display) for display in {not tuned, True}]
         for placement in placements if placements[-1].front[1] else placements[:1]:
             yield Ruler(netlist, placement, opt, choice)
+        if picture := as_picture(netlist):  # as the drawing pad has it
+            yield Ruler(netlist, place_tensors(picture, tuned), opt, choice)
 
 
 def _netlists(
