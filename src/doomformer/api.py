@@ -23,6 +23,7 @@ from doomformer.nets.perceptron import Perceptron
 from doomformer.nets.spiking import SpikingNet
 from doomformer.nets.transformer import Transformer, Vocabulary, Writer
 from doomformer.parallel.many import run_many
+from doomformer.parallel.spread import spread
 from doomformer.quantize import qat
 from doomformer.runtime.agent import Agent, Decision
 from doomformer.runtime.brain import Brain
@@ -103,6 +104,7 @@ __all__ = [
     "qat",
     "run_many",
     "sense",
+    "spread",
     "window",
     "with_argmax",
 ]

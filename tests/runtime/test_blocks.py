@@ -136,7 +136,7 @@ def test_ctrl_c_does_not_wait_for_rows_to_get_through_all_tiles():
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with df.compile(NET, mode="tiles", tile_lines=1000) as brain:
         running = brain.start()
-        games = [own.game for own in running.sessions.values()]
+        games = [own.game for own in running.games.sessions.values()]
         advance, start = games[0].advance, sum(game.tic for game in games)
 
         def interrupted(*arguments):

@@ -32,18 +32,18 @@ def test_like_tiles_with_registers_take_turns_in_one_game(monkeypatch):
     with df.compile(circuit, mode="tiles", tile_lines=1000) as brain:
         for _ in range(2):
             np.testing.assert_equal(brain(x), ((x + 1).cumsum(0) + np.array([0, 10, 20, 99])) % 100)
-            assert len(brain.start().sessions) == brain.info.maps < brain.info.tics
+            assert len(brain.start().games.sessions) == brain.info.maps < brain.info.tics
             brain.reset()
 
 
 def test_a_fault_in_a_tile_names_it_and_the_next_call_gets_fresh_games():
     with df.compile(xor(), mode="tiles") as brain:
-        last = brain.start().sessions[brain.info.maps - 1, 0]
+        last = brain.start().games.sessions[brain.info.maps - 1, 0]
         last.game.send(b"special 72 0 %d 1 %d" % (last.level.placement.scale[-1], last.level.tids[-1]))
         with pytest.raises(df.MismatchError, match=r"on input 0:\n  doll \d of y in tile \d: DOOM 1, ref"):
             brain([[0, 0]])
 
-        engines = [session.game.pid for session in brain.start().sessions.values()]
+        engines = [session.game.pid for session in brain.start().games.sessions.values()]
         os.kill(engines[0], signal.SIGKILL)
         with pytest.raises(df.EngineError, match="on input 0, the engine stopped"):
             brain([[0, 1]])

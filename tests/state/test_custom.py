@@ -68,7 +68,7 @@ def test_mistakes_are_named(mistake, message):
         (lambda fields: fields.update(lo=fields["lo"][1:]), "differ in shape"),
         (lambda fields: fields["steps"][0].fill(99), "does not have"),
         (lambda fields: fields.update(hi=fields["hi"] + 10**9), "lanes"),
-        (lambda fields: fields["steps"][0].fill(2), "loop"),
+        (lambda fields: fields["steps"][0].fill(2), "to itself"),
     ],
 )
 def test_a_damaged_circuit_file_is_refused(damage, message, tmp_path):

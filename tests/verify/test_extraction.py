@@ -58,8 +58,8 @@ def test_another_net_is_told_apart():
 
 def test_a_wrong_lowering_is_found_by_the_reference():
     class Misbuilt(df.MLP):
-        def netlist(self, *options):
-            sound = super().netlist(*options)
+        def netlist(self, *options, **more):
+            sound = super().netlist(*options, **more)
             return replace(sound, steps=sound.steps._replace(weight=sound.steps.weight - 1))
 
     net = Misbuilt(**NET.fields())

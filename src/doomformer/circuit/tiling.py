@@ -81,19 +81,18 @@ class Tiling:
     def tiles(self) -> list[Tile]:
         return [task for task in self.tasks if isinstance(task, Tile)]
 
-    def run(self, task: Task, values: Ints, play: Callable[[Tile, Ints], Iterable[Ints]]) -> None:
-        """On a batch of slots. `play` takes rows of a part's input digits, and gives blocks of its dolls."""
-        if not isinstance(task, Tile):
-            return task.apply(values)
-        part, inputs = self.parts[task.part], values[:, task.reads]
-        blocks = play(task, part.input_digits(inputs.reshape(len(values) * len(task.reads), -1)))
-        named = [
-            np.hstack([value.read(dolls).reshape(len(dolls), -1) for value in part.values.values()])
-            for dolls in blocks
-            if len(dolls)
-        ]
-        values[:, task.writes] = np.concatenate(named).reshape(len(values), *task.writes.shape)
-        return None
+    def run(self, task: Task, values: Ints, play: Callable[[Tile, Ints], Ints]) -> None:
+        """On a batch of slots. `play` takes rows of a part's inputs, and gives rows of its named values."""
+        if isinstance(task, Tile):
+            named = play(task, values[:, task.reads].reshape(len(values) * len(task.reads), -1))
+            values[:, task.writes] = named.reshape(len(values), *task.writes.shape)
+        else:
+            task.apply(values)
+
+
+def named_values(part: Netlist, dolls: Ints) -> Ints:
+    """A flat row for each row of dolls."""
+    return np.hstack([value.read(dolls).reshape(len(dolls), -1) for value in part.values.values()])
 
 
 def simulate(
@@ -102,12 +101,13 @@ def simulate(
     """What the tiles mean, in NumPy: the slots after each pass. `watch` sees each tile's dolls."""
     simulators = [Simulator(part) for part in tiling.parts]
 
-    def play(tile: Tile, rows: Ints) -> list[Ints]:
-        tics = tiling.parts[tile.part].tics
-        dolls = simulators[tile.part].tics(rows.repeat(tics, 0))[tics - 1 :: tics]
+    def play(tile: Tile, rows: Ints) -> Ints:
+        part = tiling.parts[tile.part]
+        held = part.input_digits(rows).repeat(part.tics, 0)
+        dolls = simulators[tile.part].tics(held)[part.tics - 1 :: part.tics]
         if watch:
             watch(tile, dolls)
-        return [dolls]
+        return named_values(part, dolls)
 
     values = tiling.rest[None].copy()
     for digits in input_digits:

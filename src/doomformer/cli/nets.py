@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from doomformer.cli import many
-from doomformer.cli.common import AsJson, NetArgument, Opt, plural, print_json
+from doomformer.cli.common import AsJson, NetArgument, Opt, Weights, plural, print_json
 from doomformer.errors import InputError
 
 commands = typer.Typer()
@@ -78,13 +78,14 @@ def run(
     tiles: many.Tiles = False,
     record: many.RecordFile = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Run a net in DOOM on a file of inputs, and print each one's class, if it has a name, and outputs."""
     import doomformer as df
     from doomformer.files import atomic, check_output
     from doomformer.nets.columns import listed
-    from doomformer.parallel.many import run_batch
+    from doomformer.parallel.many import compile_for, run_batch
     from doomformer.runtime import results
     from doomformer.runtime.inputs import inputs_for, unknown_categories
 
@@ -98,7 +99,10 @@ def run(
     rows, table = inputs_for(model, inputs, clip, label)
     if unknown := unknown_categories(model, table):
         typer.echo(f"The model knows no category {listed(unknown)}, and treats any such alike.", err=True)
-    brain = df.compile(model, opt, mode=many.mode(tiles), wad=wad)
+    if wad:
+        brain = df.compile(model, opt, weights=weights, mode=many.mode(tiles), wad=wad)
+    else:
+        brain = compile_for(crew, model, opt, weights, many.mode(tiles))
     judge = results.judge(model, table, brain.netlist.values["y"].shape) if label else None
     batch = run_batch(brain, rows, crew, many.wants_bar(), record, lambda _, y: results.notes(model, y))
     shown, verdict = results.shown(model, batch.outputs), judge(batch.outputs) if judge else {}

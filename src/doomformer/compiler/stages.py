@@ -22,10 +22,10 @@ from doomformer.circuit.partition import partition
 from doomformer.circuit.tiling import Tiling
 from doomformer.compiler import forecast
 from doomformer.compiler.census import Census, take_census
-from doomformer.compiler.costs import Costs, host_memory, memory_needed, memory_shortfall, require_memory
+from doomformer.compiler.costs import memory_needed, memory_shortfall, require_memory
 from doomformer.compiler.forecast import is_small, prefers_tiles
 from doomformer.compiler.level import Level, build_level
-from doomformer.compiler.tiles import Tiles, build_tiles, tile_games
+from doomformer.compiler.tiles import Tiles, build_tiles
 from doomformer.errors import InputError, RangeError
 from doomformer.lowering.partition import Partition, kernel_netlist
 from doomformer.nets.graph_net import GraphNet
@@ -75,10 +75,7 @@ def build(net: Net, options: Options) -> Layout:
             netlist = _lowered(net, options)
             require_memory(memory_needed([take_census(netlist)]))
             return _level(netlist, options)
-    tiling = partitioned(net, options)
-    games = tile_games(tiling)
-    require_memory(Costs.here().memory(games, machine.cores()) + host_memory(games) / 2)  # the rest is taken
-    return build_tiles(tiling, options.tuned)
+    return build_tiles(partitioned(net, options), options.tuned)
 
 
 def _chooses_one_map(net: Net, options: Options) -> bool:
@@ -126,4 +123,4 @@ def _refuse_early(games: Sequence[Census]) -> None:
 
 
 def games_of(layout: Layout) -> list[Census]:
-    return tile_games(layout.tiling) if isinstance(layout, Tiles) else [take_census(layout.netlist)]
+    return layout.games if isinstance(layout, Tiles) else [take_census(layout.netlist)]

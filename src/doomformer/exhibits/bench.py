@@ -12,7 +12,7 @@ import numpy as np
 from doomformer.arrays import Ints
 from doomformer.compiler.cache import passing_cache
 from doomformer.exhibits.mnist import from_test_set, shipped_net
-from doomformer.exhibits.tune import _peak, engines
+from doomformer.exhibits.tune import engines, peak_memory
 from doomformer.nets.mlp import MLP, random_mlp
 from doomformer.runtime.compiling import compile
 
@@ -106,7 +106,7 @@ def measure(workload: Workload, opt: int, seconds: float) -> Timing:
             batch, alone = _seconds_a_call(brain, [inputs]), _seconds_a_call(brain, rows)
             in_numpy = min(_seconds_a_call(_plain_numpy(net), rows) for _ in range(3))
             rounds.append((alone, batch / len(inputs), in_numpy))
-        memory, peak = sum(game.memory_info().rss for game in games), sum(map(_peak, games))
+        memory, peak = sum(game.memory_info().rss for game in games), sum(map(peak_memory, games))
     (call, row, plain), info = map(median, zip(*rounds, strict=True)), brain.info
     return Timing(
         *(name, info.dolls, info.lines, info.conveyors, info.maps, info.tics),

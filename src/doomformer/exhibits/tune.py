@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import psutil
@@ -29,6 +29,7 @@ from doomformer.nets.transformer.architecture import Architecture
 from doomformer.nets.transformer.random import random_inputs, random_transformer
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiling import compile
+from doomformer.runtime.tile_games import LocalGames
 from doomformer.runtime.tiles import TileSession
 
 _ROWS = 64
@@ -136,7 +137,9 @@ UNSEEN = [
 
 def engines(brain: Brain) -> list[psutil.Process]:
     running = brain.start()
-    sessions = running.sessions.values() if isinstance(running, TileSession) else [running]
+    sessions = (
+        cast(LocalGames, running.games).sessions.values() if isinstance(running, TileSession) else [running]
+    )
     return [psutil.Process(session.game.pid) for session in sessions]
 
 
@@ -166,11 +169,11 @@ def measure(brain: Brain, inputs: Ints, seconds: float, cpu: bool) -> Measured:
             passes += 1
         taken = clock() - start
         resident = [game.memory_info().rss for game in games]
-        loading = sorted(_peak(game) - kept for game, kept in zip(games, resident, strict=True))
+        loading = sorted(peak_memory(game) - kept for game, kept in zip(games, resident, strict=True))
     return Measured(sum(resident), sum(resident) + sum(loading[-machine.cores() :]), load, taken / passes)
 
 
-def _peak(game: psutil.Process) -> int:
+def peak_memory(game: psutil.Process) -> int:
     status = Path(f"/proc/{game.pid}/status")
     found = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
     return 1024 * int(found[1]) if found else 2 * game.memory_info().rss

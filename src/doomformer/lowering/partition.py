@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,7 +40,7 @@ class Partition:
         for group in self._grouping:
             {"light": self._put_together, "heavy": self._split, "copy": self._copy}[group.kind](group)
 
-    def tiling(self, parts: list[Netlist]) -> Tiling:
+    def tiling(self, parts: Sequence[Netlist]) -> Tiling:
         """With the kernels' netlists."""
 
         def values(nodes: Mapping[str, Node]) -> dict[str, Value]:

@@ -54,7 +54,7 @@ class GraphNet(Net):
         self._lo, self._hi = (
             np.concatenate([port.full_bounds[end].ravel() for port in ports]) for end in (0, 1)
         )
-        self._has_state = any(isinstance(node.op, ir.Cache) for node in graph.needed())
+        self.stateful = any(isinstance(node.op, ir.Cache) for node in graph.needed())
         self._rows_at_once = max(_VALUES_AT_ONCE // max(node.size for node in graph.nodes), 4)
 
     @property
@@ -84,7 +84,7 @@ class GraphNet(Net):
 
     def evaluate_batch(self, batch: Ints, state: State) -> Values:
         has_its_own_reference = type(self).evaluate is not GraphNet.evaluate
-        if self._has_state or has_its_own_reference:
+        if self.stateful or has_its_own_reference:
             return super().evaluate_batch(batch, state)
         return join_batches(list(self.in_parts(batch)))
 

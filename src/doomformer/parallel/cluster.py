@@ -90,18 +90,27 @@ def _join(address: str, options: dict[str, Any]) -> None:
 
 class Cluster:
     def capacity(self, memory: float) -> int:
-        return sum(int(min(node.get("CPU", 0), node["memory"] // memory)) for node in _nodes())
+        return sum(int(min(node.get("CPU", 0), node["memory"] // memory)) for node in live_nodes().values())
 
     def largest_memory(self) -> float:
-        return max((node["memory"] for node in _nodes() if node.get("CPU")), default=0)
+        return max((node["memory"] for node in live_nodes().values() if node.get("CPU")), default=0)
 
     def employer(self, handler: Handler, memory: float) -> Callable[[], Worker]:
         actors = ray.remote(_Actor).options(num_cpus=1, memory=int(memory))
         return partial(_Remote, actors, ray.put(handler))
 
 
-def _nodes() -> list[dict[str, float]]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+def live_nodes() -> dict[str, dict[str, float]]:
+    """The resources of each."""
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    return {node["NodeID"]: node["Resources"] for node in nodes if node["Alive"]}
+
+
+def dismiss(actor: Any, started: bool = True) -> None:
+    """It gets a moment to close its games."""
+    if started:
+        ray.wait([actor.close.remote()], timeout=_CLOSING_SECONDS)
+    ray.kill(actor)
 
 
 class _Actor:
@@ -130,6 +139,4 @@ class _Remote:
         return future
 
     def close(self) -> None:
-        if self.ready.done():
-            ray.wait([self._actor.close.remote()], timeout=_CLOSING_SECONDS)
-        ray.kill(self._actor)
+        dismiss(self._actor, self.ready.done())

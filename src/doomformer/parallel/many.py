@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Circuit
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
@@ -23,12 +24,15 @@ from doomformer.compiler.tiles import Tiles
 from doomformer.errors import EngineError, InputError, PassError, RangeError
 from doomformer.extras import require
 from doomformer.files import PathLike
+from doomformer.lowering.partition import Partition
 from doomformer.nets.custom import as_net
 from doomformer.nets.graph import Graph
+from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net, Values
 from doomformer.parallel.local import Local
 from doomformer.parallel.ordering import by_likeness
 from doomformer.parallel.pool import TRIES, Backend, WorkersDied, share
+from doomformer.parallel.spread import spread
 from doomformer.parallel.threads import Thread
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiling import compile
@@ -107,7 +111,22 @@ def run_many(
     """
     crew, net = Crew(workers, backend, address), as_net(net)
     rows = _checked(net, inputs)
-    return run_batch(compile(net, opt, weights=weights, mode=mode), rows, crew, progress, record).outputs
+    return run_batch(compile_for(crew, net, opt, weights, mode), rows, crew, progress, record).outputs
+
+
+def compile_for(crew: Crew, net: Net, opt: int, weights: Weights, mode: Mode) -> Brain:
+    """Each worker on a cluster gets a copy of the net. If it has state or is too large, it is spread."""
+    if crew.backend == "ray" and mode != "map" and isinstance(net, GraphNet):
+        is_spread = net.stateful and not crew.workers
+        if crew.address and not is_spread:
+            games = forecast.for_partition(Partition(net.graph, weights, None, machine.cores())).games
+            with crew.open() as cluster:
+                room = min(cluster.largest_memory(), machine.free_memory())
+            is_spread = memory_needed(games) + WORKER_BYTES > room
+        if is_spread:
+            brain: Brain = spread(net, crew.address, opt, weights=weights)
+            return brain
+    return compile(net, opt, weights=weights, mode=mode)
 
 
 def _checked(net: Net, inputs: ArrayLike) -> Ints:
@@ -138,6 +157,8 @@ def run_batch(
 ) -> Batch:
     """`run_many` on a brain that has not started. It is closed afterwards."""
     rows, stateful = np.atleast_2d(_checked(brain.net, inputs)), brain.netlist.stateful
+    if not brain.levels:  # it is spread over the cluster already
+        crew = Crew(1)
     if stateful and ((crew.workers or 1) > 1 or crew.backend != "local"):
         raise InputError("this net has state, so each input needs those before it; use one local worker")
     with brain, ExitStack() as stack:

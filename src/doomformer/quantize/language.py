@@ -23,15 +23,17 @@ from doomformer.quantize.counts import Precision
 from doomformer.quantize.quantizer import Quantizer
 from doomformer.quantize.statistics import Statistics
 
-CONTEXT = 64
+CONTEXT, LARGE_CONTEXT = 64, 32
 PRETRAINED_BITS = Bits(weights=6, activations=7, residual=7, keys=7, values=5, scores=7, pattern=6, logits=8)
+LARGE_BITS = Bits(weights=5, activations=8, residual=8, keys=7, values=6, scores=8, pattern=8, logits=9)
+"""Coarse weights are more often 0 or equal, and they are most of a large model's memory."""
 _CALIBRATION_TOKENS = 8192
 _HELD_OUT_TOKENS = 1024
 _MOST_DIVERGENCE = math.log(1.05)
 """In nats a token. It leaves a margin for the promise that perplexity rises by 8 % at most."""
 _NATS = 16
 """What the bits of a logit span."""
-_LARGE = 1_000_000
+_ROUGH_TEXTS = 4
 
 
 def convert_language_model(
@@ -41,22 +43,26 @@ def convert_language_model(
     tokenizer: PathLike | None = None,
     context: int | None = None,
     bits: Bits | None = None,
+    rough: bool = False,
 ) -> Transformer:
     """`calibration` has a row of token ids for each text. Without it the model writes its own.
 
     Without `bits`, all widths grow until the result is close to the float model on other text that it wrote.
+    A `rough` conversion has about the right size, and keeps no promise.
     """
     model = read_language_model(source, tokenizer)
     if not (np.isfinite(model.embedding).all() and np.isfinite(model.logits(np.array([[0]]))).all()):
         raise InputError("the model has weights that are not finite; export it again")
     longest = min(len(model.positions), MAX_CONTEXT)
-    context = min(CONTEXT, longest) if context is None else whole(context, "the context", 1, longest)
+    large, is_chat = model.is_large, model.vocabulary and model.vocabulary.asking("")
+    usual = LARGE_CONTEXT if large and not is_chat else CONTEXT
+    context = min(usual, longest) if context is None else whole(context, "the context", 1, longest)
     if calibration is None:
-        calibration = model.sample(_CALIBRATION_TOKENS // context, context, seed=0)
+        calibration = model.sample(_ROUGH_TEXTS if rough else _CALIBRATION_TOKENS // context, context, seed=0)
     tokens = _checked(calibration, context, len(model.embedding))
     model = evened(model, tokens)
     statistics = observed(model.graph(context), tokens)
-    large = model.embedding.size > _LARGE
+    least = LARGE_BITS if large else PRETRAINED_BITS
 
     def quantized(widths: dict[str, int]) -> Transformer:
         return transformer(
@@ -65,13 +71,13 @@ def convert_language_model(
             model.vocabulary,
         )
 
-    if bits is not None:
-        return quantized(asdict(bits))
+    if bits or rough:
+        return quantized(asdict(bits or least))
     held_out = model.sample(_HELD_OUT_TOKENS // context, context, seed=2)
     divergence = math.inf
-    for more in range(large, 5):
+    for more in range(5 - large):
         with suppress(RangeError):  # from calibration in which a value hardly varies
-            net = quantized({name: width + more for name, width in asdict(PRETRAINED_BITS).items()})
+            net = quantized({name: width + more for name, width in asdict(least).items()})
             if (divergence := _divergence(statistics.graph, net, held_out)) <= _MOST_DIVERGENCE:
                 return net
     raise RangeError(

@@ -56,9 +56,13 @@ def compile(  # type: ignore[misc]
         raise InputError(f"a WAD or a world is one map, and mode is {mode!r}; leave one of them out")
 
     options = Options(opt, weights, "map" if one_map else mode, tile_lines, world, actions, setup is not None)
-    brain = (
-        TextBrain if isinstance(net, GraphNet) and net.port("token") and not net.port("controls") else Brain
-    )
+    brain = brain_class(net)
     if wad is not None:
         return brain(net, build(net, options), Path(wad).absolute(), setup)
     return brain(net, build(net, options), None, setup, options)
+
+
+def brain_class(net: Net) -> type[Brain]:
+    return (
+        TextBrain if isinstance(net, GraphNet) and net.port("token") and not net.port("controls") else Brain
+    )

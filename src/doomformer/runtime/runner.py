@@ -27,6 +27,7 @@ from doomformer.runtime.comparison import compare, row_of
 from doomformer.runtime.interrupts import DeferredInterrupt
 from doomformer.runtime.lookahead import Lookahead
 from doomformer.runtime.session import Observer, Reading, Session
+from doomformer.runtime.tile_games import LocalGames
 from doomformer.runtime.tiles import TileSession
 
 _COAST = 256
@@ -77,9 +78,12 @@ class Runner:
         """`mapped` is the net, or the net with gates."""
         self._mapped, self.layout, self.netlist = mapped, layout, layout.netlist
         self.levels = layout.levels if isinstance(layout, Tiles) else [layout]
-        dolls = sum(level.netlist.size for level in self.levels)
-        self.info = Info(dolls, sum(level.lines for level in self.levels), len(self.levels))
-        self.info.conveyors = sum(level.netlist.conveyor_count for level in self.levels)
+        if isinstance(layout, Tiles):
+            sizes = [(part.dolls, part.lines, part.conveyors) for part in layout.sizes]
+        if self.levels:  # these know their scenery's lines too
+            sizes = [(own.netlist.size, own.lines, own.netlist.conveyor_count) for own in self.levels]
+        dolls, lines, conveyors = map(sum, zip(*sizes, strict=True))
+        self.info = Info(dolls, lines, len(sizes), conveyors=conveyors)
         self._checked_a_pass = (
             layout.dolls_a_pass if isinstance(layout, Tiles) else self.netlist.size
         ) + sum(value.lo.size for value in self.netlist.values.values())
@@ -119,7 +123,8 @@ class Runner:
             if self._session and self._session.worn and self._can_move():
                 self._end_game()
             if self._session is None:
-                require_memory(Costs.here().memory(games_of(self.layout), machine.cores()))
+                if self.levels:
+                    require_memory(Costs.here().memory(games_of(self.layout), machine.cores()))
                 try:
                     self._new_game()
                 except BaseException:
@@ -185,7 +190,9 @@ class Runner:
         _, dolls, coasted = self._checkpoint
         dolls = dolls if self.netlist.stateful else None
         if isinstance(self.layout, Tiles):
-            self._session = TileSession(self.layout, machine.cores(), self._setup)
+            tiles = self.layout
+            games = tiles.elsewhere() if tiles.elsewhere else LocalGames(tiles, machine.cores(), self._setup)
+            self._session = TileSession(tiles, games)
             if dolls is not None:
                 self._session.resume(dolls)
             return

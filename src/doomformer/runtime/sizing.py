@@ -15,6 +15,8 @@ from doomformer.compiler import forecast, planning
 from doomformer.compiler.costs import memory_needed, memory_shortfall
 from doomformer.compiler.planning import Plan
 from doomformer.errors import InputError
+from doomformer.frontends.language import is_language_model
+from doomformer.runtime.pretrained import is_pretrained, pretrained
 from doomformer.ir import Shape
 from doomformer.nets.converted import Converted
 from doomformer.nets.graph_net import GraphNet
@@ -66,7 +68,13 @@ def announced(model: Any, calib_x: Any, **options: Any) -> Any:
     def announce(rough: Converted) -> None:
         print(f"From a rough conversion: {needs(planning.plan(rough))}", file=sys.stderr, flush=True)
 
-    return conversion.convert(model, calib_x, **_if_taken(model, foresee=announce), **options)
+    return _converted(model, calib_x, **_if_taken(model, foresee=announce), **options)
+
+
+def _converted(model: Any, calib_x: Any, **options: Any) -> Any:
+    if calib_x is None and is_pretrained(model) and set(options) <= {"context", "bits", "rough"}:
+        return pretrained(model, **options)
+    return conversion.convert(model, calib_x, **options)
 
 
 def needs(result: Plan) -> str:
@@ -100,10 +108,10 @@ def plan(
             )
         return planning.plan(net, inputs, opt, count, weights)
     options |= _if_taken(net, rough=True)
-    if inputs is None and "rough" in options:
+    if inputs is None and "rough" in options and not is_language_model(net):
         made = _without_data(net, options)
     else:
-        made = conversion.convert(net, inputs, **options)
+        made = _converted(net, inputs, **options)
     rows = None
     if inputs is not None and isinstance(made, Converted):
         rows = made.encode(inputs, clip=True)

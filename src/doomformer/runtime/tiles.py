@@ -1,7 +1,7 @@
 """A circuit in several maps. Their games stay up, and the host copies integers from one to the next."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
 from itertools import islice
@@ -9,17 +9,12 @@ from threading import Lock
 
 import numpy as np
 
-from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit.tiling import Tile
-from doomformer.compiler.cache import cached_wad
-from doomformer.compiler.tiles import Seat, Tiles, seats
-from doomformer.engine.game import Setup
+from doomformer.compiler.tiles import Games, Tiles, seats
 from doomformer.errors import MismatchError
-from doomformer.progress import progress
-from doomformer.runtime.session import BLOCK_SECONDS, Reading, Rows, Session, blocks, largest_block
+from doomformer.runtime.session import BLOCK_SECONDS, Reading, Rows, blocks, largest_block
 
-_FILES_A_GAME = 5
 _LEAST_BLOCK = 32
 """Rows. A tile with conveyors spends a few tics on each block until its last row is through."""
 _SLOTS_A_BLOCK = 1 << 21
@@ -28,9 +23,8 @@ _SLOTS_A_BLOCK = 1 << 21
 class TileSession:
     """A `Session` for tiles. Threads only wait for the engines, which are processes of their own."""
 
-    def __init__(self, tiles: Tiles, cores: int, setup: Setup | None = None) -> None:
-        self.tiles, self.tiling = tiles, tiles.tiling
-        self.sessions: dict[Seat, Session] = {}
+    def __init__(self, tiles: Tiles, games: Games) -> None:
+        self.tiles, self.tiling, self.games = tiles, tiles.tiling, games
         self.streams = not tiles.netlist.stateful
         """Whether a batch's passes overlap."""
         self.block = min(
@@ -39,30 +33,12 @@ class TileSession:
         self._abandoned = False
         """Whether the blocks that are on their way are no longer wanted."""
         self._turns = {seat: Lock() for seat in seats(self.tiling.tiles)}
-        self._values, self._blocks_at_once = self.tiling.rest.copy(), cores + 1
-        machine.allow_open_files(_FILES_A_GAME * len(self._turns))
+        self._values, self._blocks_at_once = self.tiling.rest.copy(), games.cores + 1
         self._threads = ThreadPoolExecutor(self._blocks_at_once, "doomformer tile")
-
-        def start(seat: Seat) -> None:
-            level = tiles.levels[seat[0]]
-            self.sessions[seat] = Session(level, cached_wad(level), setup)
-
-        try:
-            with ThreadPoolExecutor(cores, "doomformer loader") as loaders:
-                largest_first = sorted(self._turns, key=lambda seat: -tiles.levels[seat[0]].lines)
-                starts = [loaders.submit(start, seat) for seat in largest_first]
-                try:
-                    for started in progress(starts, "loading maps"):
-                        started.result()
-                finally:
-                    loaders.shutdown(cancel_futures=True)
-        except BaseException:
-            self.close()
-            raise
 
     @property
     def worn(self) -> bool:
-        return any(session.worn for session in self.sessions.values())
+        return self.games.worn
 
     def resume(self, dolls: Ints) -> None:
         """Go on from the values that a pass left."""
@@ -105,8 +81,7 @@ class TileSession:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
-        for session in self.sessions.values():
-            session.close()
+        self.games.close()
 
     def _tic(self, input_digits: Ints) -> Ints:
         """One tic of the whole circuit. Tiles that do not read each other run side by side."""
@@ -135,18 +110,17 @@ class TileSession:
     def _turn(self, index: int, values: Ints) -> int:
         """Runs one task on each row of slots."""
 
-        def play(tile: Tile, digits: Ints) -> Iterator[Ints]:
-            with self._turns[tile.part, tile.game]:
-                for _, dolls, _, _, fault in self.sessions[tile.part, tile.game].run(digits):
-                    if fault:  # a wrong value could take its copies out of their lanes
-                        wrong = [
-                            doll._replace(name=f"{doll.name} in tile {index}")
-                            for doll in fault.dolls.values()
-                        ]
-                        raise MismatchError(wrong, fault.row // len(tile.reads))
-                    if self._abandoned:
-                        raise CancelledError
-                    yield dolls
+        def check() -> None:
+            if self._abandoned:
+                raise CancelledError
+
+        def play(tile: Tile, inputs: Ints) -> Ints:
+            try:
+                with self._turns[seat := (tile.part, tile.game)]:
+                    return self.games.play(seat, inputs, check)
+            except MismatchError as error:
+                wrong = [doll._replace(name=f"{doll.name} in tile {index}") for doll in error.mismatches]
+                raise MismatchError(wrong, (error.index or 0) // len(tile.reads)) from None
 
         self.tiling.run(self.tiling.tasks[index], values, play)
         return index

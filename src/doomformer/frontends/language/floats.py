@@ -69,6 +69,10 @@ class FloatModel:
     """The token that a text begins with."""
     vocabulary: Vocabulary | None = None
 
+    @property
+    def is_large(self) -> bool:
+        return self.embedding.size > 1_000_000
+
     def graph(self, context: int) -> TensorGraph:
         norm, heads = ir.Norm(self.norm == "layer", self.epsilon), self.heads
 
@@ -114,10 +118,10 @@ class FloatModel:
     def sample(self, count: int, length: int, seed: int) -> Ints:
         """Sequences that the model writes at temperature 1, from its start token.
 
-        Without a vocabulary nothing puts that token before a user's text, so every other one begins anyhow.
+        Unless its vocabulary puts that token before a user's text, every other one begins anyhow.
         """
         rng, tokens = np.random.default_rng(seed), np.full((count, length), self.start)
-        if self.vocabulary is None:
+        if self.vocabulary is None or self.vocabulary.opening(_any_piece(self.vocabulary))[0] != self.start:
             tokens[1::2, 0] = rng.spawn(1)[0].integers(len(self.embedding), size=count // 2)
         graph, state = self.graph(length), State()
         for at in progress(range(length - 1), "writing text"):
@@ -129,6 +133,10 @@ class FloatModel:
 def at_position(tokens: Ints, at: int) -> dict[str, Ints]:
     """A decoder's inputs for one position of each sequence."""
     return {"token": tokens[:, at], "position": np.full(len(tokens), at)}
+
+
+def _any_piece(vocabulary: Vocabulary) -> str:
+    return vocabulary.decode([len(vocabulary) // 2])
 
 
 def silu(x: Floats) -> Floats:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from doomformer.frontends.language import hub
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,8 +17,8 @@ from doomformer.extras import require
 from doomformer.frontends.language.floats import Dense, FloatModel, Layer, silu
 from doomformer.nets.transformer.decoder import MAX_CONTEXT
 
-MAX_PARAMETERS = 200_000_000
-_TEXTS = 4
+MAX_PARAMETERS = 400_000_000
+_TEXTS, _LARGE_TEXT = 4, 32
 _MOST_DIFFERENCE = 1e-3
 
 
@@ -35,24 +37,28 @@ _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 
 
 def read_folder(folder: Path) -> FloatModel:
-    """Only config.json and safetensors are read: nothing is unpickled, run or downloaded."""
-    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
-        raise InputError(f"{folder} lacks config.json or .safetensors weights; write it with save_pretrained")
-    if (folder / "adapter_config.json").exists() or b'"auto_map"' in (folder / "config.json").read_bytes():
-        raise InputError(f"{folder} has an adapter or code of its own; load it yourself, and give the module")
-    _check_size(sum(file.stat().st_size for file in folder.glob("*.safetensors")) // 4)
-    require("transformers", "hf")
-    load = import_module("transformers").AutoModelForCausalLM.from_pretrained
-    damaged = import_module("safetensors").SafetensorError
-    safely = {"local_files_only": True, "use_safetensors": True, "trust_remote_code": False}
-    try:
-        module, report = load(folder, output_loading_info=True, **safely)
-    except (OSError, RuntimeError, ValueError, damaged) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise InputError(f"cannot load {folder}: {cause}; write it with save_pretrained") from error
+    """Only JSON, text and safetensors are read: nothing is unpickled or run."""
+    check_kind(hub.skeleton(folder))
+    if not any(folder.glob("*.safetensors")):
+        raise InputError(f"{folder} lacks .safetensors weights; write it with save_pretrained")
+    with hub.reading(folder) as library:
+        module, report = library.AutoModelForCausalLM.from_pretrained(
+            folder, output_loading_info=True, use_safetensors=True, **hub.SAFELY
+        )
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{folder} has no weights for {missing[0]}; save a model with its language head")
-    return read_module(module)
+    model = read_module(module)
+    return replace(model, vocabulary=hub.read_vocabulary(folder, len(model.embedding), model.start))
+
+
+def check_kind(module: Any) -> None:
+    if module.config.model_type not in _READERS or not hasattr(module, "lm_head"):
+        raise InputError(
+            f"cannot convert a {type(module).__name__}; give a causal language model of type "
+            + ", ".join(_READERS)
+        )
+    if (parameters := module.num_parameters()) > MAX_PARAMETERS:
+        raise RangeError(f"the model has {parameters:,} weights; take one with fewer than {MAX_PARAMETERS:,}")
 
 
 def is_causal_model(module: Any) -> bool:
@@ -67,22 +73,16 @@ def read_module(module: Any) -> FloatModel:
     from doomformer.frontends.borrowing import borrowed
 
     inner = module.get_base_model() if hasattr(module, "get_base_model") else module  # PEFT's wrapper
-    kind = inner.config.model_type
-    if kind not in _READERS or not hasattr(inner, "lm_head"):
-        raise InputError(
-            f"cannot convert a {type(inner).__name__}; give a causal language model of type "
-            + ", ".join(_READERS)
-        )
-    _check_size(inner.num_parameters())
+    check_kind(inner)
     with borrowed(module):
-        model = _READERS[kind](inner)
+        model = _READERS[inner.config.model_type](inner)
         _check_against(module, model)
     return model
 
 
 def _check_against(module: Any, model: FloatModel) -> None:
-    """Whatever the reader overlooks shows as a difference in the logits, on texts of the longest context."""
-    length = min(len(model.positions), MAX_CONTEXT)
+    """Whatever the reader overlooks shows as a difference in the logits, on long texts."""
+    length = min(len(model.positions), _LARGE_TEXT if model.is_large else MAX_CONTEXT)
     texts = np.random.default_rng(0).integers(len(model.embedding), size=(_TEXTS, length))
     for text, ours in zip(texts, model.logits(texts), strict=True):
         try:
@@ -98,14 +98,6 @@ def _check_against(module: Any, model: FloatModel) -> None:
                 f"{module.config.model_type} with its weights; remove its hooks, merge its adapters, "
                 "and undo any setting that changes its architecture"
             )
-
-
-def _check_size(parameters: int) -> None:
-    if parameters > MAX_PARAMETERS:
-        raise RangeError(
-            f"the model has about {parameters:,} weights, at some 20 lines of a map each; "
-            f"take one with fewer than {MAX_PARAMETERS:,}"
-        )
 
 
 def _llama(module: Any) -> FloatModel:

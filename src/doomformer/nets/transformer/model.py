@@ -113,7 +113,7 @@ class Transformer(GraphNet):
         if isinstance(text, str):
             if self.vocabulary is None:
                 raise InputError("this transformer has no vocabulary; give it token ids")
-            text = [self.vocabulary.start, *self.vocabulary.encode(text)]
+            text = self.vocabulary.opening(text)
         tokens = integers(text, "the tokens")
         if tokens.ndim != 1 or not tokens.size:
             raise InputError(f"the tokens have shape {tokens.shape}; give one sequence of at least one")

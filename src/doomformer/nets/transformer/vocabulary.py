@@ -3,7 +3,9 @@
 import codecs
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from doomformer.extras import require
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, Self, get_args
@@ -35,7 +37,8 @@ class Vocabulary:
 
     def __new__(cls, *_: Any, **fields: Any) -> "Vocabulary":
         """Saved fields give back the class that saved them."""
-        return super().__new__(ScoredVocabulary if "scores" in fields else cls)
+        kinds = {"scores": ScoredVocabulary, "tokenizer": TokenizerVocabulary}
+        return super().__new__(next((kind for field, kind in kinds.items() if field in fields), cls))
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "pieces", tuple(self.pieces))
@@ -65,6 +68,14 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.pieces)
+
+    def opening(self, text: str) -> list[int]:
+        """The tokens of a sequence that begins with this text."""
+        return [self.start, *self.encode(text)]
+
+    def asking(self, question: str) -> str:
+        """The text that a chat model answers. Any other model just goes on from the question."""
+        return question
 
     def encode(self, text: str) -> list[int]:
         text = f" {text}" if self.spaced and text else text
@@ -147,6 +158,42 @@ class ScoredVocabulary(Vocabulary):
 
     def _rank(self, token: int) -> float:
         return -self.scores[token]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizerVocabulary(Vocabulary):
+    """A Hugging Face model's own tokenizer, which the `tokenizers` library runs."""
+
+    tokenizer: str
+    """As in tokenizer.json."""
+    chat: Sequence[str] = ()
+    """What its chat template puts before and after a user's message."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @cached_property
+    def _library(self) -> Any:
+        require("tokenizers", "hf")
+        return import_module("tokenizers").Tokenizer.from_str(self.tokenizer)
+
+    def opening(self, text: str) -> list[int]:
+        """Only some tokenizers begin a text with the start token, and a chat template has its own."""
+        is_chat = bool(self.chat) and text.startswith(self.chat[0])
+        return self._tokens(text, not is_chat) or [self.start]
+
+    def asking(self, question: str) -> str:
+        return question.join(self.chat) if self.chat else question
+
+    def encode(self, text: str) -> list[int]:
+        return self._tokens(text, False)
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        return str(self._library.decode(list(map(int, tokens)))).rstrip("\N{REPLACEMENT CHARACTER}")
+
+    def _tokens(self, text: str, framed: bool) -> list[int]:
+        valid = text.encode(errors="ignore").decode()
+        return list(self._library.encode(valid, add_special_tokens=framed).ids)
 
 
 def _split(text: str, unit: Unit) -> list[str]:
