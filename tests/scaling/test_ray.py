@@ -14,6 +14,8 @@ from ray.cluster_utils import Cluster
 from runtime.test_lifecycle import eventually, is_gone
 
 import doomformer as df
+from doomformer.compiler.costs import memory_needed
+from doomformer.nets.transformer import random_transformer
 from doomformer.parallel.cluster import on_loopback
 
 NET = CORPUS["small"]()
@@ -80,6 +82,37 @@ def test_a_node_that_dies_in_mid_run_loses_nothing(tmp_path, monkeypatch):
     np.testing.assert_equal(outputs, NET.reference(X)["y"])
     assert {path.parent.name for path in tmp_path.glob("*/*.wad")} <= {"a", "b"}
     assert eventually(lambda: not engine_caches())
+
+
+def test_a_net_that_no_node_holds_is_spread_and_outlives_a_node_in_mid_text(tmp_path, monkeypatch):
+    rng, cluster = np.random.default_rng(0), Cluster()
+    net = random_transformer(rng, 4, tokens=8, context=4, layers=1, heads=1, width=4, attention="relu")
+    rows = net.inputs([1, 5, 2, 7])
+    brain = df.spread(net, tile_lines=3000)
+    needed = memory_needed(brain.layout.games)
+    try:
+        with on_loopback() as options:
+            for name in "ab":
+                monkeypatch.setenv("DOOMFORMER_CACHE", str(tmp_path / name))
+                node = cluster.add_node(num_cpus=1, memory=int(0.7 * needed), **options)
+        monkeypatch.setenv("DOOMFORMER_CACHE", str(tmp_path / "driver"))
+        monkeypatch.setenv("DOOMFORMER_MEMORY_GB", "0.001")
+        with df.spread(net, cluster.address, tile_lines=3000) as brain:
+            logits = [brain.run(row)["logits"] for row in rows[:2]]
+            assert engine_caches() == {str(tmp_path / "a"), str(tmp_path / "b")}
+            cluster.remove_node(node, allow_graceful=False)
+            logits += [brain.run(row)["logits"] for row in rows[2:]]
+            assert eventually(lambda: engine_caches() == {str(tmp_path / "a")})
+            assert sum(child.name() == "vizdoom" for child in family()) < len(brain.layout.games)
+            brain.reset()
+            with pytest.raises(df.RangeError, match="free on 1 node; add nodes"):
+                brain.start()
+    finally:
+        ray.shutdown()
+        cluster.shutdown()
+    np.testing.assert_equal(logits, net.reference(rows)["logits"])
+    assert len(np.unique(logits, axis=0)) == len(rows)
+    assert not (tmp_path / "driver").exists()
 
 
 @pytest.mark.parametrize(

@@ -18,12 +18,18 @@ Tolerance = Annotated[
 Task = Annotated[str | None, typer.Option(help="classify or regress. Default: tell from the outputs.")]
 OutputName = Annotated[str | None, typer.Option(help="Which of the model's outputs to convert.")]
 Dt = Annotated[float | None, typer.Option(help="The time step that a NIR graph was trained with.")]
+Context = Annotated[
+    int | None,
+    typer.Option(min=1, help="The positions of a Hugging Face model. Default: 64, or 32 for a large one."),
+]
 MODELS, PICKLES = (".onnx", ".nir"), (".pt", ".pth", ".pkl", ".pickle", ".joblib")
 
 
 @commands.command(rich_help_panel=PANEL)
 def convert(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="An .onnx or .nir file.")],
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="An .onnx or .nir file, or a Hugging Face name or folder.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="NET.npz", help="Where to write the net.")
     ],
@@ -38,6 +44,7 @@ def convert(
     output_name: OutputName = None,
     levels: Annotated[int | None, typer.Option(help="Set every activation's levels by hand.")] = None,
     dt: Dt = None,
+    context: Context = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Also draw the report.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,13 +59,20 @@ def convert(
         require("matplotlib", "film")
         check_output(plot, model, calib or model, output)
     source, x = read_model(model, calib)
-    if plot and model.suffix.lower() == ".nir":
-        raise InputError("a NIR graph has no report to draw; leave out --plot")
-    if x is None and model.suffix.lower() != ".nir":
+    has_report = model.suffix.lower() != ".nir" and not isinstance(source, str)
+    if plot and not has_report:
+        raise InputError("this kind of model has no report to draw; leave out --plot")
+    if x is None and has_report:
         raise InputError("converting needs a few hundred typical inputs; give them with --calib")
     names = class_names and [name.strip() for name in class_names.split(",")]
     options = given(
-        task=task, tolerance=tolerance, class_names=names, output=output_name, levels=levels, dt=dt
+        task=task,
+        tolerance=tolerance,
+        class_names=names,
+        output=output_name,
+        levels=levels,
+        dt=dt,
+        context=context,
     )
     net = announced(source, x, **options)
     report = net.quantization_report(x.values[:2_000]) if isinstance(net, df.Converted) else None
@@ -81,8 +95,11 @@ def read_model(path: Path, calib: Path | None) -> tuple[Any, Any]:
     """What `df.convert` takes: the model, and its calibration data or None."""
     from doomformer.extras import require
     from doomformer.runtime.inputs import read_inputs
+    from doomformer.runtime.pretrained import is_pretrained
     from doomformer.runtime.table import Wanted
 
+    if is_pretrained(str(path)):
+        return str(path), calib and read_inputs(calib, None).values
     if path.suffix.lower() in PICKLES:
         raise InputError(f"loading {path} could run any code; export it to ONNX, or use df.convert in Python")
     if path.suffix.lower() == ".nir":

@@ -7,7 +7,7 @@ import typer
 
 from doomformer.cli import convert, many
 from doomformer.cli.bench import bench
-from doomformer.cli.common import AsJson, Opt, print_json, print_table, progress
+from doomformer.cli.common import AsJson, Opt, Weights, print_json, print_table, progress
 from doomformer.text import duration, gigabytes
 
 commands = typer.Typer()
@@ -17,7 +17,8 @@ Seconds = Annotated[float, typer.Option(min=0, help="How long each timing runs."
 @commands.command(rich_help_panel="Your own net")
 def plan(
     net: Annotated[
-        str, typer.Argument(metavar="NET", help="A .npz, a shipped model's name, or an .onnx or .nir file.")
+        str,
+        typer.Argument(metavar="NET", help="A .npz, a shipped model's name, or a model that convert takes."),
     ],
     inputs: Annotated[
         Path | None,
@@ -30,20 +31,25 @@ def plan(
     tolerance: convert.Tolerance = None,
     output_name: convert.OutputName = None,
     dt: convert.Dt = None,
+    context: convert.Context = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Say what a net or a float model would take in one map and in tiles. No game starts."""
     import doomformer as df
     from doomformer.runtime.inputs import inputs_for
+    from doomformer.runtime.pretrained import is_pretrained
 
-    if Path(net).suffix.lower() in convert.MODELS + convert.PICKLES:
+    if Path(net).suffix.lower() in convert.MODELS + convert.PICKLES or (
+        is_pretrained(net) and net not in df.available_models()
+    ):
         model, rows = convert.read_model(Path(net), inputs)
     else:
         model = df.load(net)
         rows = inputs_for(model, inputs, clip=True)[0] if inputs else None
-    options = convert.given(task=task, tolerance=tolerance, output=output_name, dt=dt)
-    result = df.plan(model, rows, opt, count, **options)
+    options = convert.given(task=task, tolerance=tolerance, output=output_name, dt=dt, context=context)
+    result = df.plan(model, rows, opt, count, weights, **options)
     if as_json:
         return print_json(result)
     print(result)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from doomformer.cli import many
-from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json, progress
+from doomformer.cli.common import AsJson, FilmFile, Opt, Weights, plural, print_json, progress
 from doomformer.errors import InputError
 
 commands = typer.Typer()
@@ -38,9 +38,11 @@ def demo(
     tiles: many.Tiles = False,
     film: FilmFile = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Stream a level name as a transformer in DOOM writes it, a letter a tic."""
+    import doomformer as df
     from doomformer.exhibits import names
     from doomformer.nets.transformer import Transformer
 
@@ -54,14 +56,15 @@ def demo(
         model or ("doomnames_softmax" if softmax else "nightmare" if nightmare else "doomnames")
     )
     request = names.Request(
-        net, prompt, temperature, secrets.randbelow(10**6) if seed is None else seed, letters, opt
+        net, prompt, temperature, secrets.randbelow(10**6) if seed is None else seed, letters, opt, weights
     )
 
     show = len if as_json else partial(print, end="", flush=True)
     if loop:
         written = names.loop(request, until_eos, show)
     else:
-        written = names.write(request, "map" if one_map else many.mode(tiles), show)
+        brain = df.compile(net, opt, weights=weights, mode="map" if one_map else many.mode(tiles))
+        written = names.write(request, brain, show)
     if film:
         names.film(request, written, film)
     if as_json:

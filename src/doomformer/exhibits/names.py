@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from doomformer.compiler.stages import Mode
+from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError
 from doomformer.exhibits.verdict import all_exact
 from doomformer.nets.transformer import Transformer, Vocabulary, Writer
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiling import compile
 from doomformer.runtime.readout import ReadoutOnly
+from doomformer.runtime.text import TextBrain
 
 LOOP_LETTERS = 60
 Show = Callable[[str], object]
@@ -25,6 +26,7 @@ class Request:
     seed: int
     letters: int | None
     opt: int
+    weights: Weights = "auto"
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -50,11 +52,11 @@ class Written:
     host_reads: int | None = None
 
 
-def write(request: Request, mode: Mode, show: Show) -> Written:
-    """One name. Python feeds each chosen token back."""
+def write(request: Request, brain: TextBrain, show: Show) -> Written:
+    """One name. Python feeds each chosen token back, and closes the brain."""
     net, vocabulary = request.net, request.vocabulary
     tokens = net.encode(request.prompt).tolist()
-    with compile(net, request.opt, mode=mode) as brain:
+    with brain:
         stream = brain.stream(request.prompt, request.temperature, request.seed, request.letters)
         brain.start()
         start = time.perf_counter()
@@ -69,7 +71,10 @@ def write(request: Request, mode: Mode, show: Show) -> Written:
 def loop(request: Request, until_end: bool, show: Show) -> Written:
     """The dolls feed each token back, and the host only watches."""
     writer = _writer(request, until_end)
-    with compile(writer, request.opt, mode="map") as brain, ReadoutOnly(brain) as spectator:
+    with (
+        compile(writer, request.opt, weights=request.weights, mode="map") as brain,
+        ReadoutOnly(brain) as spectator,
+    ):
         start, pieces = time.perf_counter(), []
         for piece in _watched(writer, spectator, request.letters or (10**9 if until_end else LOOP_LETTERS)):
             show(piece)

@@ -25,7 +25,9 @@ def is_pretrained(source: Any) -> bool:
     return hub.is_name(source) or (isinstance(source, str | Path) and Path(source).is_dir())
 
 
-def pretrained(source: str | Path, runs_here: bool = False, rough: bool = False, **options: Any) -> Transformer:
+def pretrained(
+    source: str | Path, runs_here: bool = False, rough: bool = False, **options: Any
+) -> Transformer:
     """With `runs_here`, a model that this machine cannot run is refused before it is downloaded."""
     folder = hub.folder_of(source, weights=False)
     with suppress(InputError):  # it is missing or damaged

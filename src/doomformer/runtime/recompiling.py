@@ -60,7 +60,9 @@ class Recompiling(Runner):
         rows = patched.rows(checked, acts)
         if patched is not self._mapped:
             if self._options is None:
-                raise InputError("a given WAD or a spread net has no gates for interventions; use plain df.compile")
+                raise InputError(
+                    "a given WAD or a spread net has no gates for interventions; use plain df.compile"
+                )
             if midway:
                 raise InputError(
                     "new gates need a new game, which has no earlier tokens; start at position 0"

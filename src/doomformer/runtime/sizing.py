@@ -16,11 +16,11 @@ from doomformer.compiler.costs import memory_needed, memory_shortfall
 from doomformer.compiler.planning import Plan
 from doomformer.errors import InputError
 from doomformer.frontends.language import is_language_model
-from doomformer.runtime.pretrained import is_pretrained, pretrained
 from doomformer.ir import Shape
 from doomformer.nets.converted import Converted
 from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.net import Net
+from doomformer.runtime.pretrained import is_pretrained, pretrained
 from doomformer.text import Table, duration, gigabytes, plural
 
 _HELP = (

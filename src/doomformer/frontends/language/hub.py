@@ -43,7 +43,7 @@ def folder_of(source: str | Path, weights: bool = True) -> Path:
     try:
         config = Path(hub.hf_hub_download(source, "config.json"))
         return Path(hub.snapshot_download(source, allow_patterns=_FILES)) if weights else config.parent
-    except (OSError, ValueError, import_module("httpx").HTTPError) as error:
+    except Exception as error:  # the hub lets its HTTP library's errors through
         raise InputError(
             f"there is no folder {source}, and it cannot be downloaded from Hugging Face "
             f"({_cause(error)}); check the name and the connection"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from doomformer.frontends.language import hub
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from scipy.special import erf
 
 from doomformer.arrays import Floats
 from doomformer.errors import InputError, RangeError
-from doomformer.extras import require
+from doomformer.frontends.language import hub
 from doomformer.frontends.language.floats import Dense, FloatModel, Layer, silu
 from doomformer.nets.transformer.decoder import MAX_CONTEXT
 

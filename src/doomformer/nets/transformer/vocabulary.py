@@ -4,13 +4,13 @@ import codecs
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from importlib import import_module
-from doomformer.extras import require
 from functools import cached_property
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, Literal, Self, get_args
 
 from doomformer.errors import InputError
+from doomformer.extras import require
 
 Unit = Literal["characters", "words", "subwords"]
 END = "<end>"
