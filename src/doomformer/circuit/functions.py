@@ -11,9 +11,11 @@ from doomformer.circuit import wide
 from doomformer.circuit.conveyors import Sums
 from doomformer.circuit.floors import STRIDE
 from doomformer.circuit.lanes import fits, hold, hold_sums, mark_lanes, tabulate
-from doomformer.circuit.netlist import BASE
+from doomformer.circuit.netlist import BASE, LANE
 from doomformer.circuit.signal import Signal, check_magnitude, constants
 from doomformer.errors import InputError, RangeError
+
+_LONG_CLIP = 1024
 
 
 def table(x: Signal, function: Callable[..., ArrayLike], *parameters: ArrayLike) -> Signal:
@@ -109,7 +111,16 @@ def equals(x: Signal, value: ArrayLike) -> Signal:
 def clip(x: Signal, lo: ArrayLike, hi: ArrayLike) -> Signal:
     """For a signal of any width, so long as the result fits a lane."""
     first, last = (np.asarray(np.clip(constants(end), x.lo, x.hi)) for end in (lo, hi))
-    return table(wide.squeeze(x, first, last), np.clip, lo, hi)
+    near = wide.squeeze(x, first, last, LANE if np.all(last - first <= _LONG_CLIP) else _snug(first, last))
+    if fits(near, _LONG_CLIP) or np.any(near.hi - near.lo > (last - first) * 5 // 4):
+        return table(near, np.clip, lo, hi)
+    # It passes the ends by little, so a table of what to take off is far shorter.
+    excess = table(near, lambda values, *ends: values - np.clip(values, *ends), lo, hi)
+    return (near - excess).assume(*(np.clip(end, lo, hi) for end in (near.lo, near.hi)))
+
+
+def _snug(lo: Ints, hi: Ints) -> int:
+    return min(int((hi - lo).max()) * 5 // 4, LANE)
 
 
 def relu(x: Signal) -> Signal:

@@ -28,6 +28,12 @@ class Logarithms(NamedTuple):
     """The most that a logarithm is taken of."""
     unit_length: int = 4096
     """Of a normalised vector."""
+    significant: int = 62
+    """A value is rounded to so many bits before it is squared, which spares a wide one most of its table."""
+
+    def square(self, values: Ints, shift: int) -> Ints:
+        unit = 1 << np.maximum(np.frexp(values)[1].astype(np.int64) - self.significant, 0)
+        return np.asarray(((abs(values) + unit // 2) // unit * unit) ** 2 + (1 << shift) // 2 >> shift)
 
     def log2(self, values: Ints) -> Ints:
         return np.asarray(np.rint(self.octave * np.log2(np.maximum(values, 1))), np.int64)
@@ -66,9 +72,7 @@ def normalise(x: Node, centred: bool, shift: int, epsilon: int, logs: Logarithms
     width = x.shape[-1]
     if centred:
         x = x - floor_divide(x.sum(keepdims=True) + width // 2, width)
-    energy = (
-        table(x, lambda values: values * values + (1 << shift) // 2 >> shift).sum(keepdims=True) + epsilon
-    )
+    energy = table(x, lambda values: logs.square(values, shift)).sum(keepdims=True) + epsilon
     length = logs.of_sum(energy, 0, halved=True, plus=shift * logs.octave)
 
     # One doll holds the difference of the logarithms, in a zone for each sign.

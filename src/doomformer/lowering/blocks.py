@@ -91,18 +91,23 @@ def in_blocks(
     head, rank = chain[0], len(chain[0].shape)
     varying = set().union(*map(varying_axes, chain))
     sets = [[np.arange(length)] for length in head.shape]
-    if len(varying) == 1 and (kinds := kinds_along(chain, axis := min(varying))):
-        sets[axis], varying = kinds, set()
+    axis, is_sorted = min(varying, default=0), False
+    if len(varying) == 1 and (kinds := kinds_along(chain, axis)):
+        sets[axis], varying, is_sorted = kinds, set(), True
     whole = 1 if isinstance(head.op, ir.Argmax) else 0
     for places in product(*sets):
         lengths = [len(own) for own in places]
+        if is_sorted:  # every kind gets the same blocks, and so does that kind in another layer
+            lengths[axis] = head.shape[axis]
         for axes, share in (set(range(-rank, -whole)) - varying, reused), (varying, sliced):
-            for axis in sorted(axes):
+            for cut in sorted(axes):
                 pieces = math.ceil(math.prod(lengths) / max(share * head.size, 1))
-                lengths[axis] = _length(head, axis, -(-lengths[axis] // pieces))
+                lengths[cut] = _length(head, cut, -(-lengths[cut] // pieces))
+        if is_sorted:
+            lengths[axis] = 1 << lengths[axis].bit_length() - 1
         blocks = [
-            _blocks(own, length, axis - rank in varying)
-            for axis, (own, length) in enumerate(zip(places, lengths, strict=True))
+            _blocks(own, length, at - rank in varying)
+            for at, (own, length) in enumerate(zip(places, lengths, strict=True))
         ]
         for index in product(*blocks):
             yield _kernel(chain, outputs, slots, index)
@@ -117,11 +122,11 @@ def _length(node: Node, axis: int, wanted: int) -> int:
 
 
 def _blocks(places: Ints, length: int, differ: bool) -> list[Ints]:
-    """For each kernel, an array of (pass, place). The last block of one kernel may overlap the one before."""
+    """For each kernel, an array of (pass, place). The last block of one kernel may repeat some places."""
     starts = np.arange(0, len(places), length)
     if differ:
         return [places[None, start : start + length] for start in starts]
-    return [places[starts.clip(max=len(places) - length)[:, None] + np.arange(length)]]
+    return [places[(starts.clip(max=len(places) - length)[:, None] + np.arange(length)).clip(0)]]
 
 
 def _kernel(

@@ -63,6 +63,7 @@ class Choices:
         for node in self.readers:
             base, digits = digit_base(node.span)
             by_digits = node in self.in_digits or node in self.conveyed or self._counts_by_digits(node)
+            by_digits |= self._shifts_a_wide_value(node)
             is_copied_wide = self._in_tiles and node.span > _WIDE
             by_digits |= is_copied_wide and not isinstance(node.op, ir.Table | ir.Staircase | Passing)
             levels[node] = min(digits * (base - 1), node.span) if by_digits else self._as_read(node, levels)
@@ -79,6 +80,9 @@ class Choices:
             if is_whole and not (_is_even(node) and node.span == x.span):
                 return node.op.levels(node, {x: x.span})
         return node.op.levels(node, levels)
+
+    def _shifts_a_wide_value(self, node: Node) -> bool:
+        return isinstance(node.op, ir.Rescale) and _is_even(node) and node.span > 4 * _WIDE
 
     def _sums_under(self, node: Node) -> Node:
         node = node.args[0]

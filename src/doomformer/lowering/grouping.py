@@ -1,12 +1,19 @@
 """Which operators of a graph go into one kernel.
 
 Light operators are put together. A heavy one is done in blocks, with the functions of single elements that
-follow it. Caches and large embeddings are copies that the host makes.
+follow it. What every layer does alike gets kernels of its own, which the layers share.
+Caches and large embeddings are copies that the host makes.
 """
 
+import hashlib
 import math
+import pickle
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from doomformer import ir
 from doomformer.circuit.builder import Weights
@@ -14,17 +21,19 @@ from doomformer.circuit.cuts import TILE
 from doomformer.circuit.wiring import CONVEYORS_A_STEP
 from doomformer.ir import Node, TensorGraph
 from doomformer.ir.cost import Cost
+from doomformer.ir.linear import WeightedSum
 from doomformer.ir.moves import Passing, source_of
 from doomformer.lowering.blocks import kinds_along, varying_axes
 from doomformer.lowering.choices import Choices
 
-REUSED = 30_000
+REUSED = 15_000
 """What a kernel of many passes weighs, in steps. A game takes as much memory before its first line."""
 _WORTH_REUSE = 3 * REUSED
 _CONVEYORS = 2_500_000
 """The most in one kernel. The time to load a map grows with their square."""
 _COUNTS_A_STEP = 40
 """Lanes take little memory, but a map has room for only so many."""
+_OFTEN = 3
 _IDLE = 100_000
 """So many conveyors should not idle through another matrix's tic."""
 
@@ -45,6 +54,8 @@ class Grouping:
         self.choices = Choices(graph, weights, in_tiles=True)
         self._readers, self.limit = self.choices.readers, limit or TILE
         self._most_conveyors = limit * CONVEYORS_A_STEP if limit else _CONVEYORS
+        self._has_steps = any("@" in node.layer for node in self._readers)
+        self._recurring = set() if self._has_steps else self._in_every_layer()
 
     def __iter__(self) -> Iterator[Group]:
         """In an order in which they can run. Even a light graph gets two, since tiles were asked for."""
@@ -64,6 +75,24 @@ class Grouping:
                 yield chain
         if light.nodes:
             yield light
+
+    def _in_every_layer(self) -> set[Node]:
+        """The nodes of those stretches that recur unchanged, and weigh enough to be worth a game."""
+        forms = {
+            node: digest([node.op, [[arg.shape, arg.bounds.hull] for arg in node.args]])
+            for node in self._readers
+            if not isinstance(node.op, ir.Input | ir.Constant | Passing | ir.Take | WeightedSum | ir.Cache)
+        }
+        counts, found = Counter(forms.values()), set[Node]()
+        computed = (node for node in self._readers if node in forms or isinstance(node.op, WeightedSum))
+        for recurs, run in groupby(computed, lambda node: node in forms and counts[forms[node]] >= _OFTEN):
+            nodes = list(run)
+            if (
+                recurs
+                and sum(self._weight(node) * (counts[forms[node]] - 1) for node in nodes) > _WORTH_REUSE
+            ):
+                found.update(nodes)
+        return found
 
     def _chains(self) -> Iterator[Group]:
         done: set[Node] = set()
@@ -89,8 +118,7 @@ class Grouping:
         for node in self._readers:
             latest = max((rounds[arg] for arg in node.args), default=0)
             rounds[node] = latest + (node in heads and latest % 2 != heads[node])
-        steps = any("@" in chain.nodes[0].layer for chain in chains)
-        return chains if steps else sorted(chains, key=lambda chain: rounds[chain.nodes[0]])
+        return chains if self._has_steps else sorted(chains, key=lambda chain: rounds[chain.nodes[0]])
 
     def _chain(self, head: Node) -> list[Node]:
         """With the functions of single elements that follow it, unless that spoils the reuse of either."""
@@ -98,6 +126,10 @@ class Grouping:
         while follower := next(
             (reader for reader in self._readers[chain[-1]] if _follows(reader, head)), None
         ):
+            if not isinstance(follower.op, Passing) and (follower in self._recurring) != (
+                head in self._recurring
+            ):
+                break
             spoils = not _is_reusable([*chain, follower]) and (
                 _is_reusable(chain) or _is_reusable([follower])
             )
@@ -111,8 +143,10 @@ class Grouping:
         return chain
 
     def _parts(self, earlier: list[Node], node: Node) -> bool:
-        """Each step of a loop begins a kernel, so that they are equal. So does a matrix that would wait."""
+        """A loop's step begins a kernel, as does what recurs, and a matrix that would wait."""
         if "@" in node.layer and node.layer != earlier[-1].layer:
+            return True
+        if (node in self._recurring) != (earlier[0] in self._recurring):
             return True
         matrices = self.choices.conveyed.intersection(earlier)
         waits = node in self.choices.conveyed and not matrices.isdisjoint(node.graph.needed([node]))
@@ -144,3 +178,23 @@ def _follows(reader: Node, head: Node) -> bool:
         isinstance(reader.op, ir.Table) and reader.op.values.ndim == 1
     )
     return same_elements and (is_a_function or isinstance(reader.op, Passing))
+
+
+def digest(value: object) -> bytes:
+    """Of operators, arrays, and lists of them."""
+    content = hashlib.sha256()
+
+    def add(value: object) -> None:
+        if isinstance(value, ir.Operator):
+            add([type(value).__name__, list(value.parameters().values())])
+        elif isinstance(value, list | tuple):
+            content.update(b"[%d" % len(value))
+            for item in value:
+                add(item)
+        elif isinstance(value, np.ndarray):
+            content.update(f"{value.dtype}{value.shape}".encode() + value.tobytes())
+        else:
+            content.update(pickle.dumps(value))
+
+    add(value)
+    return content.digest()

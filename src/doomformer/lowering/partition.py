@@ -1,7 +1,5 @@
 """A tensor graph as kernels, and the copies that the host makes between them. Nothing is built yet."""
 
-import hashlib
-import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -16,9 +14,9 @@ from doomformer.ir import Node, TensorGraph
 from doomformer.ir.moves import Passing
 from doomformer.lowering.blocks import Kernel, in_blocks
 from doomformer.lowering.graph import lower
-from doomformer.lowering.grouping import REUSED, Group, Grouping
+from doomformer.lowering.grouping import REUSED, Group, Grouping, digest
 
-_FOR_ALL_CORES = 200_000
+_FOR_ALL_CORES = 400_000
 """The weight of an operator from which on its passes are shared among the cores."""
 _ROW = 256
 """An argmax over many times so many values is done in rows."""
@@ -142,7 +140,9 @@ class Partition:
 
     def _add_kernel(self, kernel: Kernel, group: Group, games: int = 1) -> None:
         weights: Weights = "lines" if self._grouping.choices.conveyed.isdisjoint(group.nodes) else "conveyors"
-        part = self._known.setdefault(_digest(kernel.graph, weights), len(self.kernels))
+        part = self._known.setdefault(
+            digest([weights, [[op, args] for op, args, _ in kernel.graph.rows()]]), len(self.kernels)
+        )
         if part == len(self.kernels):
             self.kernels.append((kernel.graph, weights))
         for game, (reads, writes) in enumerate(
@@ -176,20 +176,3 @@ def _for_tiles(node: Node, args: list[Node], graph: TensorGraph) -> Node | None:
         rows = args[0].take(np.arange(-(-node.size // _ROW) * _ROW).clip(max=node.size - 1).reshape(-1, _ROW))
         return (node.op(rows) * node.op(ir.Max()(rows)).reshape(-1, 1)).reshape(-1)[: node.size]
     return None
-
-
-def _digest(graph: TensorGraph, weights: Weights) -> bytes:
-    content = hashlib.sha256(weights.encode())
-
-    def add(value: object) -> None:
-        if isinstance(value, list | tuple):
-            for item in value:
-                add(item)
-        elif isinstance(value, np.ndarray):
-            content.update(f"{value.dtype}{value.shape}".encode() + value.tobytes())
-        else:
-            content.update(pickle.dumps(value))
-
-    for op, args, _ in graph.rows():
-        add([type(op).__name__, args, list(op.parameters().values())])
-    return content.digest()

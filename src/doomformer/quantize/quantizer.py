@@ -8,12 +8,12 @@ import numpy as np
 
 from doomformer import ir
 from doomformer.arrays import Floats
-from doomformer.circuit import LANE
 from doomformer.ir import Node, Operator, TensorGraph, composites
 from doomformer.ir.composites import Logarithms
 from doomformer.ir.floats import softmax_in
 from doomformer.ir.linear import WeightedSum
 from doomformer.ir.moves import moved
+from doomformer.quantize import norms
 from doomformer.quantize.counts import Counts, Precision, power_of_two
 from doomformer.quantize.forms import Form, Pending
 from doomformer.quantize.needs import Groups, Need, consumers, groups_of, is_a_move, need_of
@@ -22,8 +22,6 @@ from doomformer.quantize.statistics import Statistics
 from doomformer.quantize.weights import Matrix
 
 _ONE = np.ones(())
-_LOUDEST = 8191
-"""The most that a norm's input can be."""
 
 
 class Quantizer:
@@ -98,7 +96,7 @@ class Quantizer:
         )
         if any(isinstance(reader.op, ir.Norm) for reader in reached):
             # A residual stream is wide and never clipped. Its steps are powers of two.
-            step = self._norm_step(node)
+            step = norms.input_step(self.statistics.range(node), self.precision)
             finest = min(
                 [
                     step,
@@ -158,13 +156,6 @@ class Quantizer:
         if form.terms:
             return form
         return Form.of(Counts.of(self.graph.add(ir.Constant(np.zeros(form.shape, np.int64))), form.offset))
-
-    def _norm_step(self, node: Node) -> float:
-        seen = self.statistics.range(node)
-        largest = max(-seen.lo.min(), seen.hi.max(), 1e-20) * (1 + 2 * self.precision.room)
-        return float(
-            power_of_two(max(seen.quietest / 2 ** (self.precision.residual - 2), largest / _LOUDEST))
-        )
 
     @singledispatchmethod
     def _rule(self, op: Operator, node: Node) -> Form | Counts:
@@ -308,40 +299,21 @@ class Quantizer:
 
     @_rule.register
     def _(self, op: ir.Norm, node: Node) -> Counts:
-        (arg,), precision, width = node.args, self.precision, node.shape[-1]
-        x, seen = self.counts(arg), self.statistics.range(arg)
-        if not (self._exact and x.step.size == 1 and x.node.span <= _LOUDEST and not x.zero.any()):
-            step = self._norm_step(arg)
-            top = min(int(max(-seen.lo.min(), seen.hi.max()) * (1 + 2 * precision.room) / step) + 1, _LOUDEST)
-            top = (1 << top.bit_length()) - 1 if precision.snapped else top
+        x, seen = self.counts(node.args[0]), self.statistics.range(node.args[0])
+        alike = norms.alike(node, self.statistics, self.precision)
+        if not (self._exact and x.step.size == 1 and x.node.span <= norms.LOUDEST and not x.zero.any()):
+            top = norms.input_top(alike, self.statistics, self.precision)
+            step = norms.input_step(seen, self.precision)
             x = self._rounding.on_grid(Form.of(x), node, Grid(np.zeros(()), _ONE * step, -top, top))
-        step, counts = x.step.item(), x.node
-        if op.centred:
-            counts -= Counts.of(counts.sum(keepdims=True), 0, 1 / width).rescaled(np.zeros(()), _ONE)
-        quietest, loudest = (width * (own / step) ** 2 for own in (seen.quietest, seen.loudest))
-        shift = max(
-            int(math.log2(max(quietest, 1) / math.sqrt(width))) - precision.activations - 2 * op.centred, 0
-        )
-        largest = 2**48 if precision.guarded else int(4 * loudest) >> shift
-        logs = Logarithms(
-            min(
-                _octave(precision.activations),
-                LANE // 4 // (2 * counts.span.bit_length() + width.bit_length() // 2),
-            ),
-            largest,
-            16 << precision.activations + width.bit_length() // 2,
-        )
-        epsilon = round(width * op.epsilon / step**2 / 2**shift)
-        return Counts.of(
-            composites.normalise(counts, False, shift, epsilon, logs), 0, math.sqrt(width) / logs.unit_length
-        )
+        return norms.normalised(op, x, node, alike, self.statistics, self.precision)
 
     @_rule.register
     def _(self, op: ir.Softmax, node: Node) -> Counts:
         form, precision, count = self.forms[node.args[0]], self.precision, node.shape[-1]
         octave, one = 1 << max(precision.scores - 4, 0), (1 << precision.pattern) - 1
         logs = Logarithms(
-            max(_octave(precision.pattern), octave), max(count << precision.pattern + 1, Logarithms().largest)
+            max(norms.octave_for(precision.pattern), octave),
+            max(count << precision.pattern + 1, Logarithms().largest),
         )
         step, x = _ONE * math.log(2) / octave, form.plain
         if x and x.step.shape[-1] == x.zero.shape[-1] == 1 and x.step.min() > 0:
@@ -367,8 +339,3 @@ def _along_last(x: Counts) -> Floats:
     step, varies = np.broadcast_arrays(x.step, x.node.bounds.hi > x.node.bounds.lo)
     own = np.where(varies, step, -np.inf).max(-1)
     return np.asarray(np.where(np.isfinite(own), own, step.max(-1)))
-
-
-def _octave(bits: int) -> int:
-    """The counts of a logarithm to a doubling that keep so many bits, and a lane."""
-    return 1 << min(max(bits - 1, 6), 8)
