@@ -58,7 +58,7 @@ def plan(
 @commands.command(rich_help_panel="Measuring")
 def tune(
     check: Annotated[
-        bool, typer.Option("--check", help="Change nothing: compare plans with runs of 12 other nets.")
+        bool, typer.Option("--check", help="Change nothing: compare plans with runs of 14 other nets.")
     ] = False,
     cpu: Annotated[bool, typer.Option("--cpu", help="Count CPU time, for a machine that is busy.")] = False,
     seconds: Seconds = 1,

@@ -74,6 +74,18 @@ def _mlp(sizes: list[int], weight: int, levels: int, change: float = 1, mode: Mo
     return Trial(f"MLP {'-'.join(map(str, sizes[:5]))}{'-...' * (len(sizes) > 5)}", make, mode)
 
 
+def _on_conveyors(sizes: list[int], weight: int, most: int, mode: Mode = "map") -> Trial:
+    """Activations from 0 to `most`, evenly spaced."""
+
+    def make() -> tuple[Net, Ints]:
+        levels = np.arange(1, most + 1)
+        marks = [levels * int(weight * np.sqrt(width)) for width in sizes[:-2]]
+        inputs = np.random.default_rng(0).integers(0, most + 1, (_ROWS, sizes[0]))
+        return random_mlp(sizes, weight, [levels, *marks], signed_input=False), inputs
+
+    return Trial(f"wide MLP {'-'.join(map(str, sizes))}", make, mode)
+
+
 def _products(count: int, most: int, mode: Mode = "map") -> Trial:
     def make() -> tuple[Net, Ints]:
         circuit = Circuit()
@@ -118,6 +130,11 @@ FITTED = [
     _products(256, 7),
     _products(2048, 3),
     _products(128, 60),
+    _on_conveyors([200, 2500], 7, 15),
+    _on_conveyors([600, 600], 127, 15),
+    _on_conveyors([3000, 40], 3, 255),
+    _on_conveyors([96, 96, 96, 96, 96], 127, 63),
+    _on_conveyors([1000, 1500], 31, 63),
 ]
 UNSEEN = [
     _mlp([10, 12, 6], 4, 3),
@@ -129,6 +146,8 @@ UNSEEN = [
     _mlp([128, 96, 96, 8], 6, 15),
     _mlp([900, 512, 16], 2, 2),
     _products(640, 15),
+    _on_conveyors([256, 256, 256, 10], 100, 31),
+    _on_conveyors([700, 900, 20], 20, 127, mode="tiles"),
     _transformer(16, 1, attention="softmax", norm="rms"),
     _mlp([500, 600, 100], 3, 2, mode="tiles"),
     _transformer(16, 2, mode="tiles"),
