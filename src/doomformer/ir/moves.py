@@ -16,6 +16,8 @@ from doomformer.text import plural
 
 Role = Literal["features", "token", "position", "noise", "controls", "copies"]
 Part = Literal["branch", "stream", "readout"]
+WIDEST_CELL, CELL_BASE = 32, 8
+"""A cached value of a larger span is kept as digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,8 +212,12 @@ class Cache(Operator):
         return np.asarray(rows)
 
     def cost(self, node: Node, levels: Levels) -> Cost:
-        """A register, a doll that keeps it, one that writes it, and the cell."""
-        return Cost(dolls=4, steps=4 * node.span + node.span.bit_length(), counts=6 * node.span) * node.size
+        """For each digit a register, a doll that keeps it, one that writes it, and the cell."""
+        top, digit = node.span, Cost(dolls=4, steps=5 * CELL_BASE, counts=6 * CELL_BASE)
+        lower = Cost()
+        while top > WIDEST_CELL:
+            top, lower = top // CELL_BASE + 1, lower + digit
+        return (lower + Cost(dolls=4, steps=4 * top + top.bit_length(), counts=6 * top)) * node.size
 
 
 def take(args: Sequence[Node], places: Ints) -> Node:

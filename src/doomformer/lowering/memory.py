@@ -6,13 +6,25 @@ import numpy as np
 
 from doomformer import ir
 from doomformer.circuit import Circuit, Signal, ops
+from doomformer.ir.moves import CELL_BASE, WIDEST_CELL
 
 
 def cache(circuit: Circuit, name: str, length: int, new: Signal, position: Signal) -> Signal:
-    """A row of registers for each position. One doll keeps a cell, and another writes it."""
+    """A row of registers for each position. A wide value is kept as digits, which take fewer steps."""
     here = ops.hold(ops.equals(position, np.arange(length))).reshape(length, *[1] * len(new.shape))
     lo, hi = np.minimum(new.lo, 0), np.maximum(new.hi, 0)
-    old = circuit.register(name, (length, *new.shape), lo, hi)
+    if (hi - lo).max() <= WIDEST_CELL:
+        return _cells(circuit, name, here, new)
+    high = ops.floor_divide(new + CELL_BASE // 2, CELL_BASE)
+    low = (new - high * CELL_BASE).assume(-CELL_BASE // 2, CELL_BASE // 2 - 1)
+    above = cache(circuit, f"{name}.high", length, high, position)
+    return (above * CELL_BASE + _cells(circuit, name, here, ops.hold(low))).assume(lo, hi)
+
+
+def _cells(circuit: Circuit, name: str, here: Signal, new: Signal) -> Signal:
+    """One doll keeps a cell, and another writes it."""
+    lo, hi = np.minimum(new.lo, 0), np.maximum(new.hi, 0)
+    old = circuit.register(name, (len(here), *new.shape), lo, hi)
     kept = ops.relu(old - lo - here * (hi - lo))
     written = ops.relu(new - lo - (1 - here) * (hi - lo))
     cells = ops.hold((kept + written + lo).assume(lo, hi))
