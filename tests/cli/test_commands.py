@@ -3,8 +3,11 @@ import sys
 
 import numpy as np
 import pytest
+import typer
 from corpus import xor
 from editing import edited
+
+from doomformer.cli import app
 
 
 @pytest.fixture
@@ -69,3 +72,17 @@ def test_help_imports_nothing_heavy():
     probe = "import sys, doomformer.cli as cli; cli.application(); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True)
     assert not {"numpy", "scipy", "vizdoom", "torch"} & set(imported.stdout.split())
+
+
+def test_every_command_with_opt_has_weights(command):
+    def commands(group):
+        for own in getattr(group, "commands", {}).values():
+            yield own
+            yield from commands(own)
+
+    options = [{option.name for option in own.params} for own in commands(typer.main.get_command(app))]
+    assert all("weights" in own for own in options if "opt" in own)
+    tics = [
+        command("mnist", "--weights", way, "--json").json["tics_per_pass"] for way in ("auto", "conveyors")
+    ]
+    assert tics == [1, 3]

@@ -35,5 +35,5 @@ def test_bench_times_both_sides(command):
 def test_bench_runs_a_net_of_eight_bit_weights_on_conveyors():
     workload = bench.int8_mlp([128, 128, 10], bits=6)
     assert len(np.unique(workload.net.reference(workload.inputs)["y"], axis=0)) == len(workload.inputs)
-    timing = bench.measure(workload, 3, 0)
+    timing = bench.measure(workload, 3, "auto", 0)
     assert timing.conveyors > 6000 and timing.peak_mb >= timing.memory_mb > 0

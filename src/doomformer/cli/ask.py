@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, Opt, plural, print_json, ticker
+from doomformer.cli.common import AsJson, Opt, Weights, plural, print_json, ticker
 
 commands = typer.Typer()
 
@@ -14,6 +14,7 @@ commands = typer.Typer()
 def ask(
     question: Annotated[list[str], typer.Argument(metavar="QUESTION", help='Such as "what does iddqd do".')],
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Ask a two-layer transformer in DOOM a question about DOOM.
@@ -25,7 +26,7 @@ def ask(
     from doomformer.exhibits import ask as exhibit
 
     with ticker("Loading the map"):
-        result = exhibit.ask(" ".join(question), opt)
+        result = exhibit.ask(" ".join(question), opt, weights)
     if as_json:
         return print_json(result)
     print(result.answer, flush=True)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, Opt, print_json, print_table, progress
+from doomformer.cli.common import AsJson, Opt, Weights, print_json, print_table, progress
 from doomformer.errors import InputError
 from doomformer.text import duration
 
@@ -21,6 +21,7 @@ def calls(
         bool, typer.Option("--large", help="Add three nets of up to 3.7 million weights.")
     ] = False,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Time builds, loads, checked calls and batches, the last two also as multiples of plain NumPy."""
@@ -29,7 +30,7 @@ def calls(
     from doomformer.exhibits.bench import measure, workloads
 
     cases = workloads(large)
-    results = [measure(case, opt, seconds) for case in progress(cases, len(cases), "Timing")]
+    results = [measure(case, opt, weights, seconds) for case in progress(cases, len(cases), "Timing")]
     if as_json:
         return print_json({"results": results})
     print_table(
@@ -66,6 +67,7 @@ def calls(
 def stages(
     kind: Annotated[str | None, typer.Option(help="Only mlp, cnn, transformer or spiking.")] = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Time every stage through the library and the command, at a usual size and at ten times that."""
@@ -73,7 +75,7 @@ def stages(
 
     if not (cases := [case for case in CASES if kind in (None, case.kind)]):
         raise InputError(f"there is no kind {kind!r}; choose from {', '.join(KINDS)}")
-    results = [time_case(case, opt) for case in progress(cases, len(cases), "Timing")]
+    results = [time_case(case, opt, weights) for case in progress(cases, len(cases), "Timing")]
     if as_json:
         return print_json({"results": results})
     for way in "library", "command":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, FilmFile, FilmSize, Opt, plural, print_json
+from doomformer.cli.common import AsJson, FilmFile, FilmSize, Opt, Weights, plural, print_json
 from doomformer.cli.play import PANEL
 from doomformer.errors import InputError
 
@@ -34,6 +34,7 @@ def draw(
     film: FilmFile = None,
     size: FilmSize = "640x360",
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Walk a digit on the floor, and the dolls read it as you go.
@@ -49,19 +50,19 @@ def draw(
         if digit is not None or film:
             raise InputError("--output only writes the level; leave out --digit and --film")
         check_output(output)
-        brain = open_studio(opt)
+        brain = open_studio(opt, weights=weights)
         brain.level.save(output)
         if as_json:
             return print_json({"wad": output, "dolls": brain.info.dolls, "lines": brain.info.lines})
         return print(f"Wrote {output}: {brain.info.dolls:,} dolls and {brain.info.lines:,} lines.")
 
     if digit is None:
-        visit = visits.play(opt, film, size, (lambda _: None) if as_json else _show)
+        visit = visits.play(opt, film, size, (lambda _: None) if as_json else _show, weights)
         if as_json:
             return print_json(visit)
         return print(f"{plural(visit.tics, 'tic')} at {visit.tics_per_second:.1f} a second, all exact.")
 
-    with open_studio(opt) as brain:
+    with open_studio(opt, weights=weights) as brain:
         result = visits.walk(brain, strokes_of(digit, variant), film, size)
     if as_json:
         return print_json(result)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, Opt, plural, print_json, progress
+from doomformer.cli.common import AsJson, Opt, Weights, plural, print_json, progress
 from doomformer.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def digits(
         Path | None, typer.Option(metavar="OUT.png", help="Draw the learning curve and the weights.")
     ] = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """A perceptron starts from zero on 8×8 digits, and is then tested on 500 others."""
@@ -38,7 +39,9 @@ def digits(
             raise InputError(f"the plot is a PNG; name it {plot.stem}.png")
         check_output(plot)
         exhibit.check_plotting()
-    lesson = exhibit.digits(steps, seed, opt, lambda passes, total: progress(passes, total, "Learning"))
+    lesson = exhibit.digits(
+        steps, seed, opt, weights, lambda passes, total: progress(passes, total, "Learning")
+    )
     if plot:
         exhibit.save_plot(lesson, plot)
     if as_json:
@@ -48,11 +51,13 @@ def digits(
 
 
 @learn.command()
-def xor(steps: Steps = 200, seed: Seed = 0, opt: Opt = 3, as_json: AsJson = False) -> None:
+def xor(
+    steps: Steps = 200, seed: Seed = 0, opt: Opt = 3, weights: Weights = "auto", as_json: AsJson = False
+) -> None:
     """A 2-12-2 net learns exclusive-or from random weights, by integer backpropagation."""
     from doomformer.exhibits import learn as exhibit
 
-    lesson = exhibit.xor(steps, seed, opt, lambda passes, total: progress(passes, total, "Learning"))
+    lesson = exhibit.xor(steps, seed, opt, weights, lambda passes, total: progress(passes, total, "Learning"))
     if as_json:
         return print_json(lesson)
     _report(lesson, f"{lesson.accuracy * lesson.tested:.0f} of {lesson.tested} cases right")

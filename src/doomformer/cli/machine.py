@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, Opt, plural, print_json, print_table, progress
+from doomformer.cli.common import AsJson, Opt, Weights, plural, print_json, print_table, progress
 from doomformer.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def machine(
     ] = 0,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For --random.")] = 0,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Run a program on a computer made of dolls: `machine multiply 7 9`, `machine subleq all`."""
@@ -57,7 +58,14 @@ def machine(
             raise InputError("--random is for SUBLEQ; write `machine subleq --random N`")
         numbers = [_number(argument) for argument in arguments or []]
         run = exhibit.run_counter(
-            program, numbers, bits=bits, max_steps=max_steps, blind=blind, opt=opt, progress=bar
+            program,
+            numbers,
+            bits=bits,
+            max_steps=max_steps,
+            blind=blind,
+            opt=opt,
+            weights=weights,
+            progress=bar,
         )
         if as_json:
             print_json(run)
@@ -76,7 +84,7 @@ def machine(
         )
     else:
         programs = exhibit.subleq_programs(arguments or [])
-    runs = exhibit.run_subleq(computer, programs, max_steps=max_steps, opt=opt, progress=bar)
+    runs = exhibit.run_subleq(computer, programs, max_steps=max_steps, opt=opt, weights=weights, progress=bar)
     _print_subleq(runs, bool(random), as_json)
     _fail_unless_halted([] if random else runs)
 

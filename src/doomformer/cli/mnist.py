@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from doomformer.cli import many
-from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json
+from doomformer.cli.common import AsJson, FilmFile, Opt, Weights, plural, print_json
 from doomformer.errors import InputError
 
 commands = typer.Typer()
@@ -37,6 +37,7 @@ def mnist(
     record: many.RecordFile = None,
     film: FilmFile = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Read handwritten digits in DOOM, with the net and its argmax in the map."""
@@ -53,7 +54,7 @@ def mnist(
         exhibit.from_pictures(images) if images else exhibit.from_test_set(None if every else digits or 20)
     )
     result = exhibit.read(
-        net, sheet, opt, many.mode(tiles), many.crew(workers, ray), many.wants_bar(), record
+        net, sheet, opt, weights, many.mode(tiles), many.crew(workers, ray), many.wants_bar(), record
     )
     if film:
         exhibit.film(net, sheet, film)

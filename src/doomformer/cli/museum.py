@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doomformer.cli.common import AsJson, FilmFile, FilmSize, Opt, plural, print_json, print_table
+from doomformer.cli.common import AsJson, FilmFile, FilmSize, Opt, Weights, plural, print_json, print_table
 from doomformer.cli.play import PANEL, Port
 from doomformer.errors import InputError
 
@@ -25,6 +25,7 @@ def build(
     ] = False,
     names: Names = True,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Write the museum."""
@@ -32,7 +33,7 @@ def build(
     from doomformer.files import check_output
 
     check_output(output)
-    level = (visit.self_test(opt, names) if self_test else visit.museum(opt, names)).level
+    level = (visit.self_test(opt, weights, names) if self_test else visit.museum(opt, weights, names)).level
     level.save(output)
     if as_json:
         return print_json({"wad": output, "dolls": level.netlist.size, "lines": level.lines})
@@ -47,6 +48,7 @@ def verify(
     size: FilmSize = "640x360",
     names: Names = True,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Play the museum by key presses and check every value. With --port, run its self-test there."""
@@ -55,9 +57,9 @@ def verify(
     if port and film:
         raise InputError("only ViZDoom can be filmed; leave out --port or --film")
     if port:
-        verdict = visit.in_port(port, opt, names)
+        verdict = visit.in_port(port, opt, weights, names)
     else:
-        with visit.museum(opt, names) as brain:
+        with visit.museum(opt, weights, names) as brain:
             verdict = visit.tour(brain, film, size)
     if as_json:
         return print_json(verdict)

@@ -2,18 +2,18 @@
 
 import typer
 
-from doomformer.cli.common import AsJson, FilmFile, Opt, plural, print_json, print_table
+from doomformer.cli.common import AsJson, FilmFile, Opt, Weights, plural, print_json, print_table
 
 commands = typer.Typer()
 PANEL = "Getting started"
 
 
 @commands.command(rich_help_panel=PANEL)
-def hello(film: FilmFile = None, opt: Opt = 3, as_json: AsJson = False) -> None:
+def hello(film: FilmFile = None, opt: Opt = 3, weights: Weights = "auto", as_json: AsJson = False) -> None:
     """Run a 4-6-5-3 network in DOOM and check every value."""
     from doomformer.exhibits.hello import film_hello, say_hello
 
-    result = say_hello(opt)
+    result = say_hello(opt, weights)
     if film:
         film_hello(film)
     if as_json:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.errors import InputError, RangeError
 from doomformer.exhibits.questions import MAX_WORDS, prompt, read
 from doomformer.exhibits.verdict import all_exact
@@ -24,7 +24,7 @@ class Answer:
     seconds: float
 
 
-def ask(question: str, opt: int = DEFAULT_OPT) -> Answer:
+def ask(question: str, opt: int = DEFAULT_OPT, weights: Weights = "auto") -> Answer:
     start, net = time.monotonic(), Transformer.load("ask")
     assert net.vocabulary
     if not any(map(str.isalnum, question)):
@@ -36,7 +36,7 @@ def ask(question: str, opt: int = DEFAULT_OPT) -> Answer:
             f"{len(words)}; ask one thing, in fewer words"
         )
     asked = prompt(words, net.vocabulary)
-    with compile(net, opt) as brain:
+    with compile(net, opt, weights=weights) as brain:
         said = list(brain.stream(asked))
     tokens = min(len(asked) + len(said), net.context)
     return Answer(

@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.compiler.cache import passing_cache
 from doomformer.exhibits.mnist import from_test_set, shipped_net
 from doomformer.exhibits.tune import engines, peak_memory
@@ -90,12 +91,12 @@ def int8_mlp(sizes: list[int], bits: int) -> Workload:
     return Workload(f"int8 {'-'.join(map(str, sizes))}", net, inputs)
 
 
-def measure(workload: Workload, opt: int, seconds: float) -> Timing:
+def measure(workload: Workload, opt: int, weights: Weights, seconds: float) -> Timing:
     """From an empty cache. DOOM and NumPy take turns, so that both meet the same machine."""
     name, net, inputs = workload
     rounds: list[tuple[float, float, float]] = []
     start, calls = time.perf_counter(), int(len(inputs) * _CALLS_A_ROUND)
-    with passing_cache(), compile(net, opt) as brain:
+    with passing_cache(), compile(net, opt, weights=weights) as brain:
         built = time.perf_counter()
         games = engines(brain)
         loaded = time.perf_counter()

@@ -44,7 +44,7 @@ def _probe() -> Check:
     from doomformer.exhibits.hello import say_hello
 
     try:
-        result = say_hello(opt=3)
+        result = say_hello(opt=3, weights="auto")
     except DoomformerError as error:
         return Check("probe", False, str(error))
     return Check("probe", True, f"{result.checked} values exact in a map of {result.dolls} dolls")

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.nets.mlp import MLP, random_mlp
 from doomformer.runtime.compiling import compile
 
@@ -29,9 +30,9 @@ def hello_net() -> MLP:
     return random_mlp([4, 6, 5, 3], weight=2, thresholds=[[1, 2], [1, 3], [1, 3]], seed=1)
 
 
-def say_hello(opt: int) -> Hello:
+def say_hello(opt: int, weights: Weights) -> Hello:
     net = hello_net()
-    with compile(net, opt) as brain:
+    with compile(net, opt, weights=weights) as brain:
         outputs, info = brain(INPUTS), brain.info
         return Hello(
             inputs=INPUTS,

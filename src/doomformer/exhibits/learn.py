@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.extras import require
 from doomformer.files import PathLike, atomic
 from doomformer.nets.backprop import Backprop
@@ -40,31 +41,38 @@ class Lesson:
     weights: dict[str, Ints]
 
 
-def digits(steps: int, seed: int, opt: int, progress: Progress) -> Lesson:
+def digits(steps: int, seed: int, opt: int, weights: Weights, progress: Progress) -> Lesson:
     """The last 500 digits are held out. The seed shuffles the others."""
     with np.load(DIGITS) as stored:
         pixels, labels = stored["pixels"].astype(np.int64), stored["labels"].astype(np.int64)
     training, test = ((pixels[part], labels[part]) for part in (slice(-HELD_OUT), slice(-HELD_OUT, None)))
     centre = np.rint(training[0].mean(0))
     net = Perceptron(64, 10, input_range=(0, 16), centre=centre, divisor=6, limit=31, margin=100)
-    return _teach(net, training, test, steps, seed, opt, progress)
+    return _teach(net, training, test, steps, seed, opt, weights, progress)
 
 
-def xor(steps: int, seed: int, opt: int, progress: Progress) -> Lesson:
+def xor(steps: int, seed: int, opt: int, weights: Weights, progress: Progress) -> Lesson:
     """The seed draws the first weights and shuffles the four cases, which are also the test."""
     cases = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
-    return _teach(Backprop.random(2, 12, 2, seed=seed), cases, cases, steps, seed, opt, progress)
+    return _teach(Backprop.random(2, 12, 2, seed=seed), cases, cases, steps, seed, opt, weights, progress)
 
 
 def _teach(
-    net: Learner, training: Examples, test: Examples, steps: int, seed: int, opt: int, progress: Progress
+    net: Learner,
+    training: Examples,
+    test: Examples,
+    steps: int,
+    seed: int,
+    opt: int,
+    weights: Weights,
+    progress: Progress,
 ) -> Lesson:
     start, rng = time.perf_counter(), np.random.default_rng(seed)
     features, labels = training
     order = np.concatenate([rng.permutation(labels.size) for _ in range(0, steps, labels.size)])[:steps]
     rows = np.concatenate([net.examples(features[order], labels[order]), net.examples(test[0])])
     guesses = []
-    with compile(net, opt, mode="map") as brain:
+    with compile(net, opt, weights=weights, mode="map") as brain:
         for values in progress(brain.passes(rows), len(rows)):
             guesses.append(values["y"].argmax())
     right = np.equal(guesses, np.concatenate([labels[order], test[1]]))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.machines.assembly import SubleqProgram, assemble_counter, assemble_subleq
 from doomformer.nets.machines.counter import MAX_TAPE, CounterMachine, Interpreter, Op
@@ -86,13 +87,14 @@ def run_counter(
     max_steps: int,
     blind: bool,
     opt: int,
+    weights: Weights,
     progress: Progress = iter,
 ) -> Run:
     """Python only watches. A rehearsal in the interpreter says how long a tape to build, and when to look."""
     program = assemble_counter(source(name, "counter"))
     rehearsal, steps = _rehearsed(program.machine(arguments, bits, MAX_TAPE), max_steps)
     machine = program.machine(arguments, bits, len(rehearsal.tape))
-    with compile(machine, opt, mode="map") as brain, ReadoutOnly(brain) as spectator:
+    with compile(machine, opt, weights=weights, mode="map") as brain, ReadoutOnly(brain) as spectator:
         start = brain.session.game.tic
         if blind:
             for done in progress(range(0, steps - 1, _COAST)):
@@ -135,13 +137,14 @@ def run_subleq(
     *,
     max_steps: int,
     opt: int,
+    weights: Weights,
     progress: Progress = iter,
 ) -> list[Run]:
     """One after another, in one game. Each is stored over what the last one left."""
     for _, program in programs:
         machine.loading(program.words)
     runs, memory = [], machine.reference(STEP)["y"]
-    with compile(machine, opt, mode="map") as brain:
+    with compile(machine, opt, weights=weights, mode="map") as brain:
         for name, program in progress(programs):
             brain(machine.loading(program.words, memory))
             run, memory = _run_stored(brain, name, program.result, max_steps)

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.compiler.stages import Mode
 from doomformer.errors import InputError
 from doomformer.exhibits.digits import SIDE, binarise, load_digits
@@ -68,13 +69,22 @@ def from_pictures(paths: Sequence[Path]) -> Sheet:
 
 
 def read(
-    net: Graph, sheet: Sheet, opt: int, mode: Mode, crew: Crew, progress: Progress, record: Path | None
+    net: Graph,
+    sheet: Sheet,
+    opt: int,
+    weights: Weights,
+    mode: Mode,
+    crew: Crew,
+    progress: Progress,
+    record: Path | None,
 ) -> Readings:
     def notes(index: int, y: Ints) -> dict[str, object]:
         return {"name": sheet.names[index], "label": sheet.labels and sheet.labels[index], "read": _lit(y)}
 
     start = time.perf_counter()
-    batch = run_batch(compile(net, opt, mode=mode), sheet.inputs, crew, progress, record, notes)
+    batch = run_batch(
+        compile(net, opt, weights=weights, mode=mode), sheet.inputs, crew, progress, record, notes
+    )
     reads, seconds = [_lit(y) for y in batch.outputs], time.perf_counter() - start
     correct = None if sheet.labels is None else int(np.equal(reads, sheet.labels).sum())
     how = batch.maps, batch.workers, batch.resumed

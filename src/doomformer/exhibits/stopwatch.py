@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.compiler.planning import plan
 from doomformer.errors import DoomformerError
 from doomformer.nets.graph import Graph
@@ -83,11 +84,11 @@ KINDS = {"mlp": _mlp, "cnn": _cnn, "transformer": _transformer, "spiking": _spik
 CASES = [Case(kind, scale) for kind in KINDS for scale in SCALES]
 
 
-def time_case(case: Case, opt: int) -> Laps:
+def time_case(case: Case, opt: int, weights: Weights) -> Laps:
     net, inputs = KINDS[case.kind](np.random.default_rng(0), case.scale)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        library = _laps(_in_library(net, inputs, opt, folder))
+        library = _laps(_in_library(net, inputs, opt, weights, folder))
         library["steady call"] /= ROWS - 1
         net.save(folder / "net.npz")
         np.save(folder / "inputs.npy", inputs)
@@ -97,16 +98,16 @@ def time_case(case: Case, opt: int) -> Laps:
             ["plan", "net.npz"],
             ["verify", "--extract", "built.wad", "--net", "net.npz"],
         ]
-        command = _laps(_run([*words, "--opt", str(opt)], folder) for words in commands)
+        command = _laps(_run([*words, "--opt", str(opt), "--weights", weights], folder) for words in commands)
         if case.kind == "mlp" and find_spec("onnx"):
             in_library, by_command = _conversion(case.scale, folder)
             library["convert"], command["convert"] = in_library, by_command
-    return Laps(*case, compile(net, opt, mode="map").info.lines, library, command)
+    return Laps(*case, compile(net, opt, weights=weights, mode="map").info.lines, library, command)
 
 
-def _in_library(net: Net, inputs: Ints, opt: int, folder: Path) -> Iterator[str]:
+def _in_library(net: Net, inputs: Ints, opt: int, weights: Weights, folder: Path) -> Iterator[str]:
     """Does each stage, then names it."""
-    level = compile(net, opt, mode="map").level
+    level = compile(net, opt, weights=weights, mode="map").level
     level.save(wad := folder / "net.wad")
     yield "build"
     with Brain(net, level, wad) as brain:
@@ -117,9 +118,9 @@ def _in_library(net: Net, inputs: Ints, opt: int, folder: Path) -> Iterator[str]
         brain(inputs[1:])
         yield "steady call"
     yield ""
-    plan(net, opt=opt)
+    plan(net, opt=opt, weights=weights)
     yield "plan"
-    extract(wad, net, opt)
+    extract(wad, net, opt, weights=weights)
     yield "extract"
     brain.record(inputs[:2], folder / "film.gif")
     yield "record"

@@ -33,6 +33,8 @@ _CONVEYORS = 2_500_000
 """The most in one kernel. The time to load a map grows with their square."""
 _COUNTS_A_STEP = 40
 """Lanes take little memory, but a map has room for only so many."""
+_FLOORS_AGAIN = 4
+"""A matrix may have so many times the lines, since each slice of it needs all its floors."""
 _OFTEN = 3
 _IDLE = 100_000
 """So many conveyors should not idle through another matrix's tic."""
@@ -106,7 +108,7 @@ class Grouping:
                 done.update(chain := self._chain(node))
                 weight = sum(self._weight(link) for link in chain) + self._holding(chain[-1])
                 conveyors = self.choices.cost(node).conveyors
-                lines = (weight - conveyors / CONVEYORS_A_STEP) / (3 if conveyors else 1)
+                lines = (weight - conveyors / CONVEYORS_A_STEP) / (_FLOORS_AGAIN if conveyors else 1)
                 slices = max(conveyors / self._most_conveyors, lines / self.limit)
                 heavy = node.size > 1 and (slices > 1 or (weight > _WORTH_REUSE and _is_reusable(chain)))
                 yield Group("heavy" if heavy else "light", chain, weight, slices)

@@ -18,6 +18,8 @@ from doomformer.lowering.grouping import REUSED, Group, Grouping, digest
 
 _FOR_ALL_CORES = 400_000
 """The weight of an operator from which on its passes are shared among the cores."""
+_SHARE_FOR_ALL_CORES = 0.002
+"""Of the whole graph's weight. More games for less than this would only take memory."""
 _ROW = 256
 """An argmax over many times so many values is done in rows."""
 
@@ -35,7 +37,11 @@ class Partition:
         self._slots: dict[Node, Slots] = {}
         self._size = 1  # the slot 0 is always 0
         self._owner = np.full(1 + sum(node.size for node in self._readers if not _moves(node)), -1, np.int32)
-        for group in self._grouping:
+        groups = list(self._grouping)
+        self._for_all_cores = max(
+            _FOR_ALL_CORES, sum(group.weight for group in groups) * _SHARE_FOR_ALL_CORES
+        )
+        for group in groups:
             {"light": self._put_together, "heavy": self._split, "copy": self._copy}[group.kind](group)
 
     def tiling(self, parts: Sequence[Netlist]) -> Tiling:
@@ -84,7 +90,9 @@ class Partition:
             passes = len(kernel.reads)
             is_small = group.weight / passes < 4 * REUSED
             self._add_kernel(
-                kernel, group, min(self._cores, passes) if group.weight > _FOR_ALL_CORES and is_small else 1
+                kernel,
+                group,
+                min(self._cores, passes) if group.weight > self._for_all_cores and is_small else 1,
             )
 
     def _put_together(self, group: Group) -> None:

@@ -310,7 +310,7 @@ class Quantizer:
     @_rule.register
     def _(self, op: ir.Softmax, node: Node) -> Counts:
         form, precision, count = self.forms[node.args[0]], self.precision, node.shape[-1]
-        octave, one = 1 << max(precision.scores - 4, 0), (1 << precision.pattern) - 1
+        octave, one = 1 << max(precision.scores - 4, 0), (1 << precision.pattern) - (not precision.snapped)
         logs = Logarithms(
             max(norms.octave_for(precision.pattern), octave),
             max(count << precision.pattern + 1, Logarithms().largest),

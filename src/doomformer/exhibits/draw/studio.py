@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from doomformer.circuit.builder import Weights
 from doomformer.engine.game import Setup
 from doomformer.errors import InputError
 from doomformer.exhibits.digits import SIDE
@@ -41,10 +42,10 @@ _WHO = (
 )
 
 
-def open_studio(opt: int, setup: Setup | None = None) -> Brain:
+def open_studio(opt: int, setup: Setup | None = None, weights: Weights = "auto") -> Brain:
     if opt == 0:
         raise InputError("the pad is read in every tic, and opt 0 takes a tic a layer; choose --opt 1 to 3")
-    return compile(load(MODELS / "draw.npz"), opt, world=studio, setup=setup)
+    return compile(load(MODELS / "draw.npz"), opt, weights=weights, world=studio, setup=setup)
 
 
 def studio(world: World) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.engine.camera import Size
 from doomformer.engine.window import window
 from doomformer.errors import EngineError, Mismatch, MismatchError
@@ -80,10 +81,12 @@ def walk(brain: Brain, strokes: Sequence[Stroke], film_path: Path | None = None,
         )
 
 
-def play(opt: int, film_path: Path | None, size: Size, tell: Callable[[Answer], None]) -> Visit:
+def play(
+    opt: int, film_path: Path | None, size: Size, tell: Callable[[Answer], None], weights: Weights = "auto"
+) -> Visit:
     """In a window, until it is closed or Ctrl-C is pressed."""
     answers, tics = [], 0
-    with open_studio(opt, window) as brain, Film(brain, film_path, size=size):
+    with open_studio(opt, window, weights) as brain, Film(brain, film_path, size=size):
         brain.start()
         start = end = time.monotonic()
         with suppress(KeyboardInterrupt):

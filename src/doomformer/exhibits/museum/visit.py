@@ -8,7 +8,7 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.backend.site import Point
-from doomformer.circuit.builder import DEFAULT_OPT
+from doomformer.circuit.builder import DEFAULT_OPT, Weights
 from doomformer.engine.camera import Size
 from doomformer.errors import EngineError, Mismatch, MismatchError
 from doomformer.exhibits.museum import building, names
@@ -50,9 +50,9 @@ class Verdict:
     dolls: int
 
 
-def museum(opt: int = DEFAULT_OPT, with_names: bool = True) -> Brain:
+def museum(opt: int = DEFAULT_OPT, weights: Weights = "auto", with_names: bool = True) -> Brain:
     net, world = exhibits(with_names)
-    return compile(net, opt, world=world)
+    return compile(net, opt, weights=weights, world=world)
 
 
 def tour(brain: Brain, film_path: Path | None = None, size: Size = SIZE) -> Verdict:
@@ -75,9 +75,9 @@ def tour(brain: Brain, film_path: Path | None = None, size: Size = SIZE) -> Verd
         return Verdict("ViZDoom", guide.readings, written, exact, tics, brain.info.dolls)
 
 
-def self_test(opt: int = DEFAULT_OPT, with_names: bool = True) -> SelfTest:
+def self_test(opt: int = DEFAULT_OPT, weights: Weights = "auto", with_names: bool = True) -> SelfTest:
     net, world = exhibits(with_names)
-    return SelfTest(net, _rows(with_names), opt, world)
+    return SelfTest(net, _rows(with_names), opt, world, weights)
 
 
 def _rows(with_names: bool) -> list[list[int]]:
@@ -86,8 +86,10 @@ def _rows(with_names: bool) -> list[list[int]]:
     return rows + rows[-1:] * with_names * names.writer().net.context
 
 
-def in_port(port: Path | None, opt: int = DEFAULT_OPT, with_names: bool = True) -> Verdict:
-    test = self_test(opt, with_names)
+def in_port(
+    port: Path | None, opt: int = DEFAULT_OPT, weights: Weights = "auto", with_names: bool = True
+) -> Verdict:
+    test = self_test(opt, weights, with_names)
     values = test.run(port)
     readings = [
         Reading(pads, mutated, scores, int(winner.argmax()))

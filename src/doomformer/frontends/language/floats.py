@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +15,7 @@ from doomformer.ir import Node, State, TensorGraph
 from doomformer.ir.composites import rotate
 from doomformer.ir.graph import Array
 from doomformer.nets.transformer import Vocabulary
-from doomformer.nets.transformer.decoder import Attention, Block, FeedForward, decoder
+from doomformer.nets.transformer.decoder import Attention, Block, FeedForward, Function, decoder
 from doomformer.nets.transformer.integers import NormKind
 from doomformer.progress import progress
 
@@ -76,12 +78,12 @@ class FloatModel:
     def graph(self, context: int) -> TensorGraph:
         norm, heads = ir.Norm(self.norm == "layer", self.epsilon), self.heads
 
-        def turned(dense: Dense, less: Floats | float = 0.0) -> Callable[[Node, Node], Node]:
+        def turned(project: Function, less: Floats | float = 0.0) -> Callable[[Node, Node], Node]:
             if self.frequencies is None:
-                return lambda x, _: dense(x) - np.float32(less)
+                return lambda x, _: project(x)
             angles = (np.arange(context)[:, None] * self.frequencies).astype(np.float32)
             return lambda x, position: (
-                rotate(dense(x), np.cos(angles), np.sin(angles), position) - np.float32(less)
+                rotate(project(x), np.cos(angles), np.sin(angles), position) - np.float32(less)
             )
 
         def block(layer: Layer) -> Block:
@@ -92,14 +94,13 @@ class FloatModel:
             def pattern(products: Node, ahead: Node) -> Node:
                 return ir.Softmax()(products * np.float32((len(layer.query.bias) // heads) ** -0.5), ahead)
 
+            key = layer.key
+            if self.frequencies is None:
+                key = Dense.of(key.weight, key.bias - layer.key_centre)
+            parts = layer.query, key, layer.value
+            query, keys, value = _as_one(parts) if self.is_large else parts
             attention = Attention(
-                norm,
-                heads,
-                turned(layer.query),
-                turned(layer.key, layer.key_centre),
-                layer.value,
-                pattern,
-                layer.out,
+                norm, heads, turned(query), turned(keys, layer.key_centre), value, pattern, layer.out
             )
             return Block(attention, FeedForward(norm, hidden, layer.down))
 
@@ -128,6 +129,13 @@ class FloatModel:
             logits = graph.evaluate(at_position(tokens, at), state)["logits"]
             tokens[:, at + 1] = (logits + rng.gumbel(size=logits.shape)).argmax(-1)
         return tokens
+
+
+def _as_one(parts: Sequence[Dense]) -> list[Function]:
+    """Layers that read one value, as slices of one matrix. They then share its floors and its map."""
+    whole = cache(Dense(np.vstack([own.weight for own in parts]), np.hstack([own.bias for own in parts])))
+    ends = np.cumsum([0, *(len(own.bias) for own in parts)])
+    return [partial(lambda rows, x: whole(x)[rows], slice(*rows)) for rows in pairwise(ends)]
 
 
 def at_position(tokens: Ints, at: int) -> dict[str, Ints]:
