@@ -7,7 +7,7 @@ import typer
 from corpus import xor
 from editing import edited
 
-from doomformer.cli import app
+from doomformer.cli import application
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_every_command_with_opt_has_weights(command):
             yield own
             yield from commands(own)
 
-    options = [{option.name for option in own.params} for own in commands(typer.main.get_command(app))]
+    options = [{option.name for option in own.params} for own in commands(typer.main.get_command(application()))]
     assert all("weights" in own for own in options if "opt" in own)
     tics = [
         command("mnist", "--weights", way, "--json").json["tics_per_pass"] for way in ("auto", "conveyors")
