@@ -34,7 +34,9 @@ def folder(tmp_path_factory):
         "intermediate_size": 4,
         "initializer_range": 0.5,
     }
-    transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes)).save_pretrained(folder)
+    module = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes))
+    module.lm_head.weight.data[:3] = 0  # so that it writes text, and no end
+    module.save_pretrained(folder)
     return folder
 
 
