@@ -5,6 +5,7 @@ from doomformer.arrays import Floats, Ints
 from doomformer.circuit import Circuit, Signal, ops
 from doomformer.engine.window import window
 from doomformer.errors import DoomformerError, EngineError, GameOver, InputError, MismatchError, RangeError
+from doomformer.exhibits.desk import build
 from doomformer.film.footage import Film
 from doomformer.film.montage import Montage
 from doomformer.nets.backprop import Backprop
@@ -98,6 +99,7 @@ __all__ = [
     "assemble_counter",
     "assemble_subleq",
     "available_models",
+    "build",
     "compile",
     "convert",
     "coverage",

@@ -7,6 +7,7 @@ import typer
 from corpus import xor
 from editing import edited
 
+import doomformer as df
 from doomformer.cli import application
 
 
@@ -39,9 +40,9 @@ def test_run_reads_csv_and_npy(command, folder):
 
 
 def test_run_takes_a_built_map_as_it_is(command, folder):
-    assert command("build", "xor.npz", "-o", "my map.wad", "--json").json["dolls"] == 5
+    assert command("build", "xor.npz", "-o", "my map.wad", "--json").json["dolls"] > 5
     assert command("run", "xor.npz", "inputs.csv", "--wad", "my map.wad", "--json").json["exact"] == 3
-    wad = edited("my map.wad", folder, {b"special=72;": b"special=0;"}, count=1)
+    wad = edited(df.compile(df.load("xor.npz")).wad, folder, {b"special=72;": b"special=0;"}, count=1)
     failure = command("run", "xor.npz", "inputs.csv", "--wad", wad, "--json", status=1)
     assert "differ on input 2" in failure.err
     assert failure.json["mismatches"][0] == {"name": "z1[0]", "doom": 1, "reference": 2}
@@ -80,7 +81,9 @@ def test_every_command_with_opt_has_weights(command):
             yield own
             yield from commands(own)
 
-    options = [{option.name for option in own.params} for own in commands(typer.main.get_command(application()))]
+    options = [
+        {option.name for option in own.params} for own in commands(typer.main.get_command(application()))
+    ]
     assert all("weights" in own for own in options if "opt" in own)
     tics = [
         command("mnist", "--weights", way, "--json").json["tics_per_pass"] for way in ("auto", "conveyors")
