@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from doomformer.cli import many
-from doomformer.cli.common import AsJson, NetArgument, Opt, plural, print_json
+from doomformer.cli.common import AsJson, NetArgument, Opt, Weights, plural, print_json
 from doomformer.errors import InputError
 
 commands = typer.Typer()
@@ -31,6 +31,7 @@ def build(
     temperature: Annotated[float, typer.Option(help="Of a language model's sampling.")] = 0.7,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="Default: the net's name.")] = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Turn a net into a DOOM level, with a desk at which a player works its inputs and reads its answer."""
@@ -47,7 +48,13 @@ def build(
         raise InputError("a language model runs through beginnings; give --prompt in place of --samples")
     rows = inputs_for(model, samples)[0] if samples else None
     brain = df.build(
-        model, opt, samples=rows, prompts=prompt or (), temperature=temperature, title=title or Path(net).stem
+        model,
+        opt,
+        weights=weights,
+        samples=rows,
+        prompts=prompt or (),
+        temperature=temperature,
+        title=title or Path(net).stem,
     )
     brain.level.save(output)
     info, tics = brain.info, brain.netlist.tics
@@ -102,6 +109,7 @@ def run(
     tiles: many.Tiles = False,
     record: many.RecordFile = None,
     opt: Opt = 3,
+    weights: Weights = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Run a net in DOOM on a file of inputs, and print each one's class, if it has a name, and outputs."""
@@ -109,7 +117,7 @@ def run(
     from doomformer.exhibits.named import load_named
     from doomformer.files import atomic, check_output
     from doomformer.nets.columns import listed
-    from doomformer.parallel.many import run_batch
+    from doomformer.parallel.many import compile_for, run_batch
     from doomformer.runtime import results
     from doomformer.runtime.inputs import inputs_for, unknown_categories
 
@@ -123,7 +131,10 @@ def run(
     rows, table = inputs_for(model, inputs, clip, label)
     if unknown := unknown_categories(model, table):
         typer.echo(f"The model knows no category {listed(unknown)}, and treats any such alike.", err=True)
-    brain = df.compile(model, opt, mode=many.mode(tiles), wad=wad)
+    if wad:
+        brain = df.compile(model, opt, weights=weights, mode=many.mode(tiles), wad=wad)
+    else:
+        brain = compile_for(crew, model, opt, weights, many.mode(tiles))
     judge = results.judge(model, table, brain.netlist.values["y"].shape) if label else None
     batch = run_batch(brain, rows, crew, many.wants_bar(), record, lambda _, y: results.notes(model, y))
     shown, verdict = results.shown(model, batch.outputs), judge(batch.outputs) if judge else {}

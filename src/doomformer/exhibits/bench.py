@@ -10,9 +10,10 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from doomformer.arrays import Ints
+from doomformer.circuit.builder import Weights
 from doomformer.compiler.cache import passing_cache
 from doomformer.exhibits.mnist import from_test_set, shipped_net
-from doomformer.exhibits.tune import _peak, engines
+from doomformer.exhibits.tune import engines, peak_memory
 from doomformer.nets.mlp import MLP, random_mlp
 from doomformer.runtime.compiling import compile
 
@@ -90,12 +91,12 @@ def int8_mlp(sizes: list[int], bits: int) -> Workload:
     return Workload(f"int8 {'-'.join(map(str, sizes))}", net, inputs)
 
 
-def measure(workload: Workload, opt: int, seconds: float) -> Timing:
+def measure(workload: Workload, opt: int, weights: Weights, seconds: float) -> Timing:
     """From an empty cache. DOOM and NumPy take turns, so that both meet the same machine."""
     name, net, inputs = workload
     rounds: list[tuple[float, float, float]] = []
     start, calls = time.perf_counter(), int(len(inputs) * _CALLS_A_ROUND)
-    with passing_cache(), compile(net, opt) as brain:
+    with passing_cache(), compile(net, opt, weights=weights) as brain:
         built = time.perf_counter()
         games = engines(brain)
         loaded = time.perf_counter()
@@ -106,7 +107,7 @@ def measure(workload: Workload, opt: int, seconds: float) -> Timing:
             batch, alone = _seconds_a_call(brain, [inputs]), _seconds_a_call(brain, rows)
             in_numpy = min(_seconds_a_call(_plain_numpy(net), rows) for _ in range(3))
             rounds.append((alone, batch / len(inputs), in_numpy))
-        memory, peak = sum(game.memory_info().rss for game in games), sum(map(_peak, games))
+        memory, peak = sum(game.memory_info().rss for game in games), sum(map(peak_memory, games))
     (call, row, plain), info = map(median, zip(*rounds, strict=True)), brain.info
     return Timing(
         *(name, info.dolls, info.lines, info.conveyors, info.maps, info.tics),

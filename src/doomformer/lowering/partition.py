@@ -1,8 +1,6 @@
 """A tensor graph as kernels, and the copies that the host makes between them. Nothing is built yet."""
 
-import hashlib
-import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +14,12 @@ from doomformer.ir import Node, TensorGraph
 from doomformer.ir.moves import Passing
 from doomformer.lowering.blocks import Kernel, in_blocks
 from doomformer.lowering.graph import lower
-from doomformer.lowering.grouping import REUSED, Group, Grouping
+from doomformer.lowering.grouping import REUSED, Group, Grouping, digest
 
-_FOR_ALL_CORES = 200_000
+_FOR_ALL_CORES = 400_000
 """The weight of an operator from which on its passes are shared among the cores."""
+_SHARE_FOR_ALL_CORES = 0.002
+"""Of the whole graph's weight. More games for less than this would only take memory."""
 _ROW = 256
 """An argmax over many times so many values is done in rows."""
 
@@ -37,10 +37,14 @@ class Partition:
         self._slots: dict[Node, Slots] = {}
         self._size = 1  # the slot 0 is always 0
         self._owner = np.full(1 + sum(node.size for node in self._readers if not _moves(node)), -1, np.int32)
-        for group in self._grouping:
+        groups = list(self._grouping)
+        self._for_all_cores = max(
+            _FOR_ALL_CORES, sum(group.weight for group in groups) * _SHARE_FOR_ALL_CORES
+        )
+        for group in groups:
             {"light": self._put_together, "heavy": self._split, "copy": self._copy}[group.kind](group)
 
-    def tiling(self, parts: list[Netlist]) -> Tiling:
+    def tiling(self, parts: Sequence[Netlist]) -> Tiling:
         """With the kernels' netlists."""
 
         def values(nodes: Mapping[str, Node]) -> dict[str, Value]:
@@ -86,7 +90,9 @@ class Partition:
             passes = len(kernel.reads)
             is_small = group.weight / passes < 4 * REUSED
             self._add_kernel(
-                kernel, group, min(self._cores, passes) if group.weight > _FOR_ALL_CORES and is_small else 1
+                kernel,
+                group,
+                min(self._cores, passes) if group.weight > self._for_all_cores and is_small else 1,
             )
 
     def _put_together(self, group: Group) -> None:
@@ -142,7 +148,9 @@ class Partition:
 
     def _add_kernel(self, kernel: Kernel, group: Group, games: int = 1) -> None:
         weights: Weights = "lines" if self._grouping.choices.conveyed.isdisjoint(group.nodes) else "conveyors"
-        part = self._known.setdefault(_digest(kernel.graph, weights), len(self.kernels))
+        part = self._known.setdefault(
+            digest([weights, [[op, args] for op, args, _ in kernel.graph.rows()]]), len(self.kernels)
+        )
         if part == len(self.kernels):
             self.kernels.append((kernel.graph, weights))
         for game, (reads, writes) in enumerate(
@@ -176,20 +184,3 @@ def _for_tiles(node: Node, args: list[Node], graph: TensorGraph) -> Node | None:
         rows = args[0].take(np.arange(-(-node.size // _ROW) * _ROW).clip(max=node.size - 1).reshape(-1, _ROW))
         return (node.op(rows) * node.op(ir.Max()(rows)).reshape(-1, 1)).reshape(-1)[: node.size]
     return None
-
-
-def _digest(graph: TensorGraph, weights: Weights) -> bytes:
-    content = hashlib.sha256(weights.encode())
-
-    def add(value: object) -> None:
-        if isinstance(value, list | tuple):
-            for item in value:
-                add(item)
-        elif isinstance(value, np.ndarray):
-            content.update(f"{value.dtype}{value.shape}".encode() + value.tobytes())
-        else:
-            content.update(pickle.dumps(value))
-
-    for op, args, _ in graph.rows():
-        add([type(op).__name__, args, list(op.parameters().values())])
-    return content.digest()
