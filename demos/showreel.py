@@ -21,6 +21,11 @@ class Scene(NamedTuple):
 
 
 SCENES = {
+    "desk": Scene(
+        "demos.opening --size {size}",
+        "MARINES READ A DIGIT",
+        "Each marine in the pit is one number of a neural network. The game itself does the sums.",
+    ),
     "draw": Scene(
         "doomformer draw --digit 3 --size {size}",
         "DRAW A DIGIT",

@@ -6,7 +6,7 @@ from imageio_ffmpeg import count_frames_and_secs
 
 
 def test_scenes_of_different_sizes_are_joined(tmp_path):
-    scenes = ["--scene", "hello", "--scene", "marine", "--seconds", "1", "--size", "320x180"]
+    scenes = ["--scene", "hello", "--scene", "desk", "--seconds", "1", "--size", "320x180"]
     command = [sys.executable, "-m", "demos.showreel", tmp_path / "reel.mp4", *scenes]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
     cards = 2 + 3 * 3
