@@ -62,7 +62,7 @@ SCENES = {
     "museum": Scene(
         "doomformer museum verify --no-names --size {size}",
         "BRAIN SURGERY",
-        "The net reads a 7. One switch turns one weight, and it reads a 1.",
+        "One switch turns one weight, and a seven reads as a one.",
     ),
 }
 OPENING = "DOOMFORMER", "Neural networks, computed by a DOOM level."

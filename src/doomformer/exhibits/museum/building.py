@@ -62,12 +62,12 @@ def main_hall(world: World) -> None:
 
 
 def furnished_room(world: World, box: Box, carpet: str, ceiling: int = 208) -> Sector:
-    """In the museum's style: a panelled room under a lit coffer."""
+    """In the museum's style: a panelled room under a dark coffer, against which the HUD can be read."""
     west, south, east, north = box
     room = world.room(
         box, ceiling=ceiling, floor_texture="FLOOR5_4", ceiling_texture="CEIL1_1", wall="PANEL6", light=208
     )
-    coffer = replace(room, ceiling=ceiling + 48, ceiling_texture="CEIL3_4", floor_texture=carpet, light=224)
+    coffer = replace(room, ceiling=ceiling + 48, ceiling_texture="CEIL5_1", floor_texture=carpet, light=224)
     world.paint((west + 128, south + 128, east - 128, north - 128), coffer, Edge(texture="METAL6"))
     return room
 
