@@ -11,7 +11,10 @@ from doomformer.cli import require
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Where demons appear, and the game's dice.")]
 Watch = Annotated[bool, typer.Option("--watch", help="Open a window, at 35 tics a second.")]
 Lives = Annotated[int, typer.Option(min=1, max=1000, metavar="N")]
-Wad = Annotated[Path | None, typer.Option("--output", "-o", help="Also save the WAD, which plays by itself.")]
+Wad = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", help="Also save the level, as .pk3 or .wad. It plays by itself."),
+]
 
 
 def _plottable(path: Path | None) -> Path | None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import doomformer as df
+from demos.brainlevel.options import Wad
 from demos.flyloop import fly, level
 from demos.flyloop.flight import Flight, observe
 from doomformer.cli import AsJson, FilmFile, FilmSize, Opt, main, print_json, print_table, progress
@@ -19,6 +20,7 @@ CAPTIONS = {"silence": "Nothing stimulates the fly", "demon": "A demon looms in 
 def flyloop(
     steps: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="One a tic.")] = ROUND,
     seed: Annotated[int, typer.Option(min=0, help="Draws the gains of the looming detectors.")] = 0,
+    output: Wad = None,
     watch: Annotated[bool, typer.Option("--watch", help="Open a window, at 35 tics a second.")] = False,
     film: FilmFile = None,
     size: FilmSize = "640x360",
@@ -32,6 +34,8 @@ def flyloop(
         df.compile(circuit.net(), opt, world=world, setup=setup) as brain,
         df.Film(brain, film, size=size) as camera,
     ):
+        if output:
+            brain.level.save(output)
         tics = brain.play() if watch else iter(brain.watch, None)
         tics = _captioned(tics, camera)
         flight = observe(circuit, brain, progress(islice(tics, steps), steps, "Flying"))

@@ -25,6 +25,7 @@ PUSHES = {
 
 
 def build(fly: Fly, world: df.World) -> None:
+    world.title = "The fly"
     _yard(world)
     for command, neurons in fly.commands.items():
         for neuron in neurons:

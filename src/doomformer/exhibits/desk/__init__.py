@@ -20,11 +20,11 @@ from doomformer.exhibits.desk.pace import Pace
 from doomformer.exhibits.desk.pad import Pad
 from doomformer.exhibits.desk.sliders import Sliders
 from doomformer.exhibits.desk.tower import build_tower
-from doomformer.exhibits.desk.typewriter import MOST_PROMPTS, Typewriter, ready_prompts
+from doomformer.exhibits.desk.typewriter import MOST_PROMPTS, Typewriter, ready_prompts, show_writer
 from doomformer.nets.custom import as_net
 from doomformer.nets.desk import DeskNet
 from doomformer.nets.net import Net
-from doomformer.nets.transformer import Transformer
+from doomformer.nets.transformer import Transformer, Writer
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiling import compile
 from doomformer.world import art
@@ -87,6 +87,9 @@ def _furnish(
         Typewriter(board, dolls, pace, net, prompts or ready_prompts(net), temperature)
         tokens = np.random.default_rng(0).integers(net.tokens, size=min(net.context, _SIMULATED // 2))
         examples = net.inputs(tokens)
+    elif isinstance(net, Writer):
+        show_writer(board, dolls, pace, net)
+        examples = np.ones((_SIMULATED, 1), np.int64)
     elif desk.picture:
         examples = Pad(board, dolls, pace, desk.picture, usual_range(desk, netlist, rows), rows).examples
     elif controls := controls_of(desk, netlist, rows):
@@ -94,7 +97,7 @@ def _furnish(
     else:
         examples = np.zeros((_SIMULATED, 0), np.int64)
     seen = _simulated(netlist, examples[:_SIMULATED], len(desk.latched))
-    if not writes_text(net):
+    if not (writes_text(net) or isinstance(net, Writer)):
         show_answer(board, dolls, desk, seen)
     dolls.link()
     colour_dolls(dolls, pace, seen)

@@ -10,26 +10,22 @@ from itertools import accumulate
 
 import numpy as np
 
+from doomformer.backend.boot import BOOT_TICS
 from doomformer.errors import InputError
-from doomformer.exhibits.desk.board import LETTER, NOTHING, Board, key, letter
+from doomformer.exhibits.desk.board import Board, key
 from doomformer.exhibits.desk.dolls import FIRST_TIC, Dolls
 from doomformer.exhibits.desk.pace import BODY, BUTTON, Pace
-from doomformer.nets.transformer import Transformer
+from doomformer.exhibits.desk.wall import LEFT, SHORT_TEXT, Wall
+from doomformer.nets.transformer import Transformer, Writer
 from doomformer.wad import acs
-from doomformer.world import art
-from doomformer.world.font import drawable
 
 MOST_PROMPTS = 6
 _QUANTILES = 256
-_SHORT_TEXT = 48
-"""A model with no more positions writes in large letters, and slowly enough to be read."""
-_LEFT, _KEYS, _KEY, _PROMPT_ROW = 280, 11, 24, 24
+_KEYS, _KEY, _PROMPT_ROW = 11, 24, 24
 _MOST_KEYS = 44
 _PAUSE, _SLOWEST_TOKEN = 50, 5
 _STORIES = "Once upon a time", "One day, a little dog", "Lily and Tom went to", "There was a big, red", ""
 _TITLES = "", "THE ", "HELL", "TOWER OF "
-_SPACE, _NEWLINE = 0, 1
-"""The first two letters of a wall's alphabet."""
 
 
 def ready_prompts(net: Transformer) -> list[str]:
@@ -37,7 +33,7 @@ def ready_prompts(net: Transformer) -> list[str]:
     vocabulary, prompts = net.vocabulary, []
     if vocabulary is None or vocabulary.unit == "words":
         return [""]
-    for prompt in _TITLES if net.context <= _SHORT_TEXT else _STORIES:
+    for prompt in _TITLES if net.context <= SHORT_TEXT else _STORIES:
         with suppress(InputError):
             if (tokens := net.encode(prompt)).size < net.context and vocabulary.unknown not in tokens[1:]:
                 prompts.append(prompt)
@@ -56,7 +52,7 @@ class Typewriter:
     ) -> None:
         self._board, self._dolls, self._pace, self._net = board, dolls, pace, net
         scripts = board.world.scripts
-        self._wall = _Wall(board, net)
+        self._wall = Wall(board, net)
         self._prompt = scripts.array(net.context)
         self._length, self._asked = scripts.variable(1), scripts.variable()
         """How many tokens the beginning has, and 1 to start writing after it, or 2 only to show it."""
@@ -65,7 +61,7 @@ class Typewriter:
         for row, prompt in enumerate(prompts):
             top = BODY[1] + row * _PROMPT_ROW
             with board.button(
-                f"{prompt.rstrip()}…" if prompt else "anything", (8, top, _LEFT - 8, top + 22)
+                f"{prompt.rstrip()}…" if prompt else "anything", (8, top, LEFT - 8, top + 22)
             ) as press:
                 press.do(acs.execute_with_result(self._choose, row))
                 self._ask(press, 1)
@@ -170,13 +166,13 @@ class Typewriter:
                             with script.if_(token == net.vocabulary.end):
                                 script.set(position, net.context)
                         wall.put(script, token, given=False)
-            script.set(idle, -_PAUSE * 2 * (net.context > _SHORT_TEXT))
+            script.set(idle, -_PAUSE * 2 * (net.context > SHORT_TEXT))
 
     def _await_the_choice(self, script: acs.Script) -> None:
         """A pass, or a whole round if the lever is down for any of it."""
         pace, netlist = self._pace, self._dolls.netlist
         tics = netlist.tics if netlist.pipelined else 2 * netlist.tics
-        tics = max(tics, _SLOWEST_TOKEN * (self._net.context <= _SHORT_TEXT))
+        tics = max(tics, _SLOWEST_TOKEN * (self._net.context <= SHORT_TEXT))
         left, was_slow = script.local(0), script.local(-1)
         with script.do_while((left > 0) & (self._asked == 0)):
             with script.if_(pace.slow != was_slow):
@@ -189,92 +185,21 @@ class Typewriter:
             script.set(left, left - 1)
 
 
-class _Wall:
-    """Rows of letters that wrap at spaces and scroll. A prompt is amber, and the dolls' text green."""
-
-    def __init__(self, board: Board, net: Transformer) -> None:
-        scripts, size = board.world.scripts, 2 if net.context <= _SHORT_TEXT else 1
-        width, height = LETTER[0] * size, LETTER[1] * size
-        self._columns, self._rows = (BODY[2] - _LEFT - 8) // width, (BODY[3] - BODY[1] - 4) // height
-        board.plate.paste(art.BLACK, (_LEFT, BODY[1], BODY[2], BODY[3]))
-        left, top = _LEFT + 4, BODY[1] + 4
-        box = left, top, left + self._columns * width, top + self._rows * height
-        cells = board.cells(box, self._columns, self._rows)
-
-        pieces = [drawable(piece) for piece in _pieces(net)]
-        alphabet = [" ", "\n", *sorted({c for piece in pieces for c in piece if not c.isspace()})]
-        self._kinds = len(alphabet)
-        textures = scripts.array(
-            NOTHING if character.isspace() else board.add(letter(character, colour, size, art.BLACK))
-            for colour in (art.GREEN, art.AMBER)
-            for character in alphabet
-        )
-        codes = {character: code for code, character in enumerate(alphabet)}
-        self._spelling = scripts.array(
-            codes.get(character, _SPACE) for piece in pieces for character in piece
-        )
-        self._starts = scripts.array([0, *accumulate(map(len, pieces))])
-        self._text, self._end, self._start = (
-            scripts.array(len(cells) + 1),
-            scripts.variable(),
-            scripts.variable(),
-        )
-        self._put = self._putter(scripts)
-
-        shown, script = scripts.array(len(cells)), board.world.every_tic()
-        with script.count(len(cells)) as cell, script.if_(self._text[cell] != shown[cell]):
-            script.set(shown[cell], self._text[cell])
-            board.show(script, cell + cells.start, textures[shown[cell]])
-
-    def begin(self, script: acs.Script, keep: acs.Expr) -> None:
-        """A new text, below the last or else in its place."""
-        with script.if_(keep):
-            script.do(acs.execute_with_result(self._put, _NEWLINE, 0))
-            script.set(self._start, self._end)
-        with script.count(len(self._text), start=self._start) as cell:
-            script.set(self._text[cell], _SPACE)
-        script.set(self._end, self._start)
-
-    def put(self, script: acs.Script, token: acs.Expr, given: bool) -> None:
-        with script.count(self._starts[token + 1], start=self._starts[token]) as at:
-            script.do(acs.execute_with_result(self._put, self._spelling[at], given * self._kinds))
-
-    def _putter(self, scripts: acs.Module) -> acs.Script:
-        script, text, end, columns = scripts.script(args=2), self._text, self._end, self._columns
-        code, colour = script.args
-        with script.if_(code == _NEWLINE):
-            script.set(end, (end + columns - 1) // columns * columns)
-        with script.if_(end >= columns * self._rows):
-            with script.count(len(text)) as cell:
-                script.set(text[cell], text[cell + columns])
-            script.set(end, end - columns)
-            script.set(self._start, (self._start - columns) * (self._start > 0))
-        with script.if_((code == _NEWLINE) | ((code == _SPACE) & (end % columns == 0))):
-            script.stop()
-        # The last column stays empty: a word that reaches it moves to the next row.
-        script.set(text[end], (code + colour) * (code != _SPACE))
-        script.set(end, end + 1)
-        with script.if_((end % columns == 0) & (code != _SPACE)):
-            length = script.local(1)
-            with script.while_((text[end - length - 1] != _SPACE) & (length < columns // 2)):
-                script.set(length, length + 1)
-            script.do(acs.execute_with_result(script, _NEWLINE, 0))
-            with script.count(length) as cell:
-                script.set(text[end + cell], text[end - length + cell])
-                script.set(text[end - length + cell], _SPACE)
-            script.set(end, end + length)
-        return script
-
-
-def _pieces(net: Transformer) -> list[str]:
-    """What each token adds to a text."""
-    if (vocabulary := net.vocabulary) is None:
-        return [f"{token} " for token in range(net.tokens)]
-    lead = vocabulary.encode("a")[-1:] if vocabulary.unit == "subwords" else []
-    skipped, gap = len(vocabulary.decode(lead)), " " * (vocabulary.unit == "words")
-    return [
-        ""
-        if token in (vocabulary.start, vocabulary.end)
-        else gap + vocabulary.decode([*lead, token])[skipped:]
-        for token in range(net.tokens)
-    ]
+def show_writer(board: Board, dolls: Dolls, pace: Pace, writer: Writer) -> None:
+    """Its dolls feed themselves, a token a tic, so scripts only ask for a text and hang up its letters."""
+    world, wall, values = board.world, Wall(board, writer.net), dolls.netlist.values
+    idle, again = world.scripts.variable(), dolls.netlist.inputs["again"]
+    with board.button("WRITE", BUTTON[2]) as press:
+        press.set(board.touched, 1)
+        dolls.write_element(press, again, 0, 1)
+    script = world.every_tic()
+    script.set(idle, idle + 1)
+    with script.if_(dolls.element(values["running"], 0) & (acs.timer() >= BOOT_TICS)):
+        script.set(idle, 0)
+        with script.if_(dolls.element(values["position"], 0) == 0):
+            wall.begin(script, acs.timer() > BOOT_TICS)
+            with script.if_(dolls.hosted == 0):
+                dolls.write_element(script, again, 0, 0)
+        wall.put(script, script.local(dolls.element(values["token"], 0)), given=False)
+    with script.if_(pace.by_itself & (idle > _PAUSE)):
+        dolls.write_element(script, again, 0, 1)
