@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import psutil
@@ -29,6 +29,7 @@ from doomformer.nets.transformer.architecture import Architecture
 from doomformer.nets.transformer.random import random_inputs, random_transformer
 from doomformer.runtime.brain import Brain
 from doomformer.runtime.compiling import compile
+from doomformer.runtime.tile_games import LocalGames
 from doomformer.runtime.tiles import TileSession
 
 _ROWS = 64
@@ -71,6 +72,18 @@ def _mlp(sizes: list[int], weight: int, levels: int, change: float = 1, mode: Mo
         return random_mlp(sizes, weight, [[1], *marks], signed_input=False), inputs
 
     return Trial(f"MLP {'-'.join(map(str, sizes[:5]))}{'-...' * (len(sizes) > 5)}", make, mode)
+
+
+def _on_conveyors(sizes: list[int], weight: int, most: int, mode: Mode = "map") -> Trial:
+    """Activations from 0 to `most`, evenly spaced."""
+
+    def make() -> tuple[Net, Ints]:
+        levels = np.arange(1, most + 1)
+        marks = [levels * int(weight * np.sqrt(width)) for width in sizes[:-2]]
+        inputs = np.random.default_rng(0).integers(0, most + 1, (_ROWS, sizes[0]))
+        return random_mlp(sizes, weight, [levels, *marks], signed_input=False), inputs
+
+    return Trial(f"wide MLP {'-'.join(map(str, sizes))}", make, mode)
 
 
 def _products(count: int, most: int, mode: Mode = "map") -> Trial:
@@ -117,6 +130,11 @@ FITTED = [
     _products(256, 7),
     _products(2048, 3),
     _products(128, 60),
+    _on_conveyors([200, 2500], 7, 15),
+    _on_conveyors([600, 600], 127, 15),
+    _on_conveyors([3000, 40], 3, 255),
+    _on_conveyors([96, 96, 96, 96, 96], 127, 63),
+    _on_conveyors([1000, 1500], 31, 63),
 ]
 UNSEEN = [
     _mlp([10, 12, 6], 4, 3),
@@ -128,6 +146,8 @@ UNSEEN = [
     _mlp([128, 96, 96, 8], 6, 15),
     _mlp([900, 512, 16], 2, 2),
     _products(640, 15),
+    _on_conveyors([256, 256, 256, 10], 100, 31),
+    _on_conveyors([700, 900, 20], 20, 127, mode="tiles"),
     _transformer(16, 1, attention="softmax", norm="rms"),
     _mlp([500, 600, 100], 3, 2, mode="tiles"),
     _transformer(16, 2, mode="tiles"),
@@ -136,7 +156,9 @@ UNSEEN = [
 
 def engines(brain: Brain) -> list[psutil.Process]:
     running = brain.start()
-    sessions = running.sessions.values() if isinstance(running, TileSession) else [running]
+    sessions = (
+        cast(LocalGames, running.games).sessions.values() if isinstance(running, TileSession) else [running]
+    )
     return [psutil.Process(session.game.pid) for session in sessions]
 
 
@@ -166,11 +188,11 @@ def measure(brain: Brain, inputs: Ints, seconds: float, cpu: bool) -> Measured:
             passes += 1
         taken = clock() - start
         resident = [game.memory_info().rss for game in games]
-        loading = sorted(_peak(game) - kept for game, kept in zip(games, resident, strict=True))
+        loading = sorted(peak_memory(game) - kept for game, kept in zip(games, resident, strict=True))
     return Measured(sum(resident), sum(resident) + sum(loading[-machine.cores() :]), load, taken / passes)
 
 
-def _peak(game: psutil.Process) -> int:
+def peak_memory(game: psutil.Process) -> int:
     status = Path(f"/proc/{game.pid}/status")
     found = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
     return 1024 * int(found[1]) if found else 2 * game.memory_info().rss
