@@ -30,6 +30,7 @@ class Arena:
         """From 1. It is 0 until the tic `opens_at`."""
 
     def __call__(self, world: df.World) -> None:
+        world.title = "His brain is the level"
         _yard(world)
         tids = [world.site.tag() for _ in range(MOST_DEMONS)]
         world.monsters += tids

@@ -45,6 +45,7 @@ class Level:
 
     def __call__(self, world: df.World) -> None:
         dungeon, self._world = self.dungeon, world
+        world.title = dungeon.name
         self._doors = list(zip(plans.build(dungeon, world), map(plans.threshold, dungeon.doors), strict=True))
         doorways = {*dungeon.doors, *(door[::-1] for door in dungeon.doors)}
         cells = [(x, y) for y in range(GRID) for x in range(GRID)]

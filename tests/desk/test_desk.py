@@ -3,6 +3,7 @@
 import math
 import re
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,9 +16,12 @@ from doomformer.engine.camera import frame, render_in_colour
 from doomformer.engine.game import Game
 from doomformer.exhibits.desk.board import DISTANCE, EYE, WIDTH, Board
 from doomformer.exhibits.desk.pace import BUTTON
+from doomformer.exhibits.desk.tower import build_tower
+from doomformer.exhibits.desk.wall import Wall
 from doomformer.exhibits.hello import hello_net
-from doomformer.nets.desk import CHOICE
+from doomformer.nets.desk import CHOICE, DeskNet
 from doomformer.nets.mlp import random_mlp
+from doomformer.nets.transformer.random import random_transformer
 from doomformer.wad.container import read_wad
 from doomformer.wad.scripts import Script
 from doomformer.world import art
@@ -233,3 +237,37 @@ def test_a_pk3_is_the_wad_compressed_and_a_host_can_run_and_check_it(command, tm
 def test_build_refuses_what_a_desk_cannot_use(command, tmp_path, arguments, cause):
     assert cause in command("build", *arguments, "-o", tmp_path / "net.pk3", status=1).err
     assert not any(tmp_path.iterdir())
+
+
+def test_the_wall_wraps_a_long_text_at_its_spaces_and_scrolls():
+    net, text = df.load("doomnames"), "THE HALLS OF THE DAMNED AND THE TOWER OF BABEL " * 6
+
+    def world(w):
+        wall = Wall(board := build_tower(w), net)
+        script, tokens = w.scripts.script(kind=df.acs.OPEN), w.scripts.array(net.vocabulary.encode(text))
+        with script.count(len(tokens)) as at:
+            wall.put(script, tokens[at], given=False)
+        board.finish()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Board, "add", lambda board, picture: picture.info.get("text", "FLAT23"))
+        patch.setattr(
+            "doomformer.exhibits.desk.wall.letter", lambda text, *_: SimpleNamespace(info={"text": text})
+        )
+        patch.setattr(
+            Board, "show", staticmethod(lambda script, cell, name: script.log(cell, "=", df.acs.Text(name)))
+        )
+        wad = df.compile(DeskNet(xor()), world=world).wad
+    with Game(wad) as game:
+        cells = {int(cell): name.decode() for cell, name in re.findall(rb"(\d+)=(\w)", game.advance(10))}
+    shown = "".join(cells.get(cell, " ") for cell in range(min(cells), max(cells) + 1))
+    rows = [shown[start : start + 30] for start in range(0, len(shown), 30)]
+    assert len(rows) == 6 and all(row[0] != " " for row in rows)
+    assert text.rstrip().endswith(" " + " ".join(word for row in rows for word in row.split()))
+
+
+def test_a_writer_is_asked_for_text_after_text():
+    body = random_transformer(np.random.default_rng(0), 3, tokens=3, context=4, layers=1).body
+    with df.build(df.Writer(df.Transformer(body, vocabulary=df.Vocabulary(["<end>", "A", "B"])))) as brain:
+        running = [int(brain.watch()["running"]) for _ in range(150)]
+    assert np.count_nonzero(np.diff(running) == 1) == 2

@@ -162,7 +162,8 @@ class DeskNet(Net):
                 names.append(node.op.parameters()["name"])
             if holds and node in cuts:
                 graph.layer, name = LATCHES, f"{names[-1]} out"
-                self.latched.append(name := f"{name} {len(self.latched)}" if name in graph.named else name)
+                names_left = (name, f"{node.layer} out", f"{name} {len(self.latched)}")
+                self.latched.append(name := next(own for own in names_left if own not in graph.named))
                 return ir.Name(name)(Latch(f"desk/{name}")(value, holds[cuts.index(node)]))
             return value
 

@@ -22,7 +22,7 @@ _HALF, _DEPTH = 192, 224
 _CROSSHAIR_ID = 1
 _HOW = (
     "Aim at the board and press FIRE or USE. Aim at a lane to see its doll. "
-    "The plate on your left leads down to the walk around the pit."
+    "The plate by the west wall leads down to the walk around the pit."
 )
 
 
@@ -54,10 +54,14 @@ def build_tower(world: World) -> Board:
     world.sign((x - 96, back), "A DOLL IS A NUMBER", EXPLANATION, width=176, height=96, above=16)
     world.sign((x + 96, back), "THE DESK", _HOW, width=176, height=96, above=16)
     world.teleporter((x - _HALF + 8, y - 112, x - _HALF + 72, y - 48), (x, -64))
-    world.teleporter((x - 32, GALLERY_SOUTH, x + 32, GALLERY_SOUTH + 64), (x, y))
+    zoom = max((-y - BLOCK // 2) // DISTANCE, 1)
+    south = (
+        GALLERY_SOUTH if y + DISTANCE * zoom > -BLOCK - 16 else -BLOCK
+    )  # a step would lift the board over it
+    world.teleporter((x - 128, south, x - 64, south + 64), (x, y))
     world.start(x, y)
     _greet(world)
-    return Board(world, air, (x, y, floor + EYE), max((-y - BLOCK // 2) // DISTANCE, 1))
+    return Board(world, air, (x, y, floor + EYE), zoom)
 
 
 def _greet(world: World) -> None:

@@ -97,7 +97,9 @@ def _pieces(net: Transformer) -> list[str]:
     """What each token adds to a text."""
     if (vocabulary := net.vocabulary) is None:
         return [f"{token} " for token in range(net.tokens)]
-    lead = vocabulary.encode("a")[-1:] if vocabulary.unit == "subwords" else []
+    # A text's first space is dropped, so each piece is read after a letter.
+    letters = [token for token, piece in enumerate(vocabulary.pieces) if piece.isalpha()]
+    lead = letters[:1] if vocabulary.unit == "subwords" else []
     skipped, gap = len(vocabulary.decode(lead)), " " * (vocabulary.unit == "words")
     return [
         ""
