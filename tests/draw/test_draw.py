@@ -82,11 +82,12 @@ def test_ink_that_the_marine_did_not_walk_is_a_mismatch():
 def test_the_screens_show_the_drawing_and_the_answer():
     def seen(pixels):
         brain([pixels] * 3)
-        brain.watch(draw=True)
+        for _ in range(2):  # a camera's picture is a frame behind
+            brain.watch(draw=True)
         red, green, blue = np.moveaxis(np.array(camera.frame(brain.session.game), int), 2, 0)
         ink, segments = (green > 230) & (red < 140), (red > 230) & (green + blue < 80)
         dolls = (green > 150) & (green > red + 40)
-        parts = dolls[128:175, 280:360], ink[225:310, 80:160], ink[200:, 200:], segments[100:175, 200:275]
+        parts = dolls[100:175, 280:360], ink[225:310, 80:160], ink[200:, 200:], segments[100:175, 200:275]
         return [int(part.sum()) for part in parts]
 
     one = np.zeros((28, 28), int)
