@@ -1,7 +1,8 @@
 """Workers as processes on this machine.
 
 They are fresh interpreters that never import the caller's main module, so a script needs no guard and a
-notebook works. A worker ends when its standard input closes, however its parent ended.
+notebook works. A worker ends when its standard input closes, however its parent ended. The pools of
+the standard library and of loky promise neither that nor to outlive one worker's death.
 """
 
 import os
