@@ -230,6 +230,8 @@ class Sum(Operator):
 
     def cost(self, node: Node, levels: Levels) -> Cost:
         steps = levels[node.args[0]] * node.args[0].shape[-1]
+        if isinstance(source_of(node.args[0]).op, Input):  # its dolls stand in columns, and share their lines
+            steps = -(-steps // min(node.args[0].shape[-1], 32))
         return (Cost(steps=steps) + holding(node.span, steps)) * node.size
 
 

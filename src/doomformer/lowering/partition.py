@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from doomformer import ir
+from doomformer.arrays import compact
 from doomformer.circuit import Circuit, Netlist, Value
 from doomformer.circuit.builder import Weights
 from doomformer.circuit.pipeline import pipeline
@@ -180,6 +181,11 @@ def _moves(node: Node) -> bool:
 def _for_tiles(node: Node, args: list[Node], graph: TensorGraph) -> Node | None:
     if isinstance(node.op, ir.Scan):  # its convolution's weights are laid once anyway
         return node.op.staircase(node.op.convolution(*args))
+    if isinstance(op := node.op, ir.Rescale) and op.multiplier.size == node.size > max(node.shape, default=1):
+        # Flat, its elements can be sorted by their parameters.
+        offset = compact(np.broadcast_to(op.offset, node.shape).ravel())
+        flat = ir.Rescale(op.lo, op.hi, op.shift, op.multiplier.ravel(), offset)
+        return flat(args[0].reshape(-1)).reshape(*node.shape) if args[0].size == node.size else None
     if isinstance(node.op, ir.Argmax) and len(node.shape) == 1 and node.size > 8 * _ROW:
         rows = args[0].take(np.arange(-(-node.size // _ROW) * _ROW).clip(max=node.size - 1).reshape(-1, _ROW))
         return (node.op(rows) * node.op(ir.Max()(rows)).reshape(-1, 1)).reshape(-1)[: node.size]

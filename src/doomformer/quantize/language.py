@@ -25,7 +25,7 @@ from doomformer.quantize.statistics import Statistics
 
 CONTEXT, LARGE_CONTEXT = 64, 32
 PRETRAINED_BITS = Bits(weights=6, activations=7, residual=7, keys=7, values=5, scores=7, pattern=6, logits=8)
-LARGE_BITS = Bits(weights=6, activations=8, residual=8, keys=7, values=6, scores=8, pattern=8, logits=9)
+LARGE_BITS = Bits(weights=5, activations=8, residual=8, keys=7, values=6, scores=8, pattern=8, logits=9)
 """Coarse weights are more often 0 or equal, and they are most of a large model's memory."""
 _CALIBRATION_TOKENS = 8192
 _HELD_OUT_TOKENS = 1024
