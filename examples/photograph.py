@@ -2,7 +2,8 @@
 
 python examples/photograph.py PHOTO [OTHER PHOTOS ...]
 
-Random crops of all the photographs are the calibration data, and the first is classified.
+Random crops of all the photographs are the calibration data, and the first is classified. The integer
+net is saved as resnet18.npz.
 """
 
 import sys
@@ -60,6 +61,7 @@ if __name__ == "__main__":
     model, x = resnet18(), pixels(photos[0])
     calibration = np.array([crop(photos[n % len(photos)], rng) for n in range(CROPS)])
     net = df.convert(model, calibration, task="classify", tolerance=0.05)
+    net.save("resnet18.npz")
     with df.compile(net) as brain:
         print("ImageNet class in DOOM:", brain(net.encode(x, clip=True)).argmax())
     print("and in floats:", model(torch.from_numpy(x[None])).argmax().item())

@@ -89,3 +89,9 @@ def test_every_command_with_opt_has_weights(command):
         command("mnist", "--weights", way, "--json").json["tics_per_pass"] for way in ("auto", "conveyors")
     ]
     assert tics == [1, 3]
+
+
+def test_bench_measures_a_whole_model(command):
+    rows = command("bench", "models", "doomnames", "hello", "--passes", 2, "--json").json["results"]
+    assert [row["maps"] for row in rows] == [1, 1] and rows[0]["lines"] > rows[1]["lines"] > 0
+    assert all(row["memory_bytes"] > 2e7 and row["times_numpy"] > 1 for row in rows)

@@ -6,7 +6,7 @@ import typer
 
 from doomformer.cli.common import AsJson, Opt, Weights, print_json, print_table, progress
 from doomformer.errors import InputError
-from doomformer.text import duration
+from doomformer.text import duration, gigabytes
 
 commands = typer.Typer()
 bench = typer.Typer(invoke_without_command=True)
@@ -91,3 +91,47 @@ def stages(
         ]
         print_table([way, "lines", *names], rows)
         print()
+
+
+@bench.command()
+def models(
+    nets: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NET...", help="Nets, or Hugging Face names. Default: stories260k."),
+    ] = None,
+    passes: Annotated[int, typer.Option(min=1, help="How many to time after the first.")] = 16,
+    opt: Opt = 3,
+    weights: Weights = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Time whole models, such as distilbert/distilgpt2, and measure their memory."""
+    from doomformer.exhibits.models import measure
+
+    results = [measure(name, passes, opt, weights) for name in nets or ["stories260k"]]
+    if as_json:
+        return print_json({"results": results})
+    print_table(
+        [
+            "model",
+            "maps",
+            "lines",
+            "conveyors",
+            "memory",
+            "a weight",
+            "convert",
+            "first pass",
+            "a pass",
+            "× NumPy",
+        ],
+        [
+            [
+                row.name,
+                *(f"{count:,}" for count in (row.maps, row.lines, row.conveyors)),
+                gigabytes(row.memory_bytes),
+                f"{row.bytes_a_weight:,.0f} B",
+                *map(duration, (row.convert_seconds, row.first_seconds, row.pass_seconds)),
+                f"{row.times_numpy:,.0f}",
+            ]
+            for row in results
+        ],
+    )

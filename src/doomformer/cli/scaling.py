@@ -41,9 +41,7 @@ def plan(
     from doomformer.runtime.inputs import inputs_for
     from doomformer.runtime.pretrained import is_pretrained
 
-    if Path(net).suffix.lower() in convert.MODELS + convert.PICKLES or (
-        is_pretrained(net) and net not in df.available_models()
-    ):
+    if Path(net).suffix.lower() in convert.MODELS + convert.PICKLES or is_pretrained(net):
         model, rows = convert.read_model(Path(net), inputs)
     else:
         model = df.load(net)

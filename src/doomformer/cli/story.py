@@ -42,7 +42,7 @@ def story(
     if one_map and ray:
         raise InputError("one map runs on one machine; leave out --one-map or --ray")
     crew, seed = many.crew(None, ray), secrets.randbelow(10**6) if seed is None else seed
-    if is_pretrained(model) and model not in df.available_models():
+    if is_pretrained(model):
         net = pretrained(model, runs_here=not crew.address, **given(context=context))
     elif context:
         raise InputError(f"{model} is converted already, and its context is fixed; leave out --context")

@@ -14,9 +14,9 @@ from doomformer.files import atomic
 from doomformer.text import gigabytes
 
 VERSION = 2
-HOST_BYTES_A_LINE = 130
+HOST_BYTES_A_LINE = 110
 """Python keeps the netlist, the simulator and the map's arrays."""
-HOST_BYTES_A_CONVEYOR = 30
+HOST_BYTES_A_CONVEYOR = 14
 
 
 def size_terms(census: Census) -> list[float]:

@@ -13,6 +13,7 @@ from doomformer.compiler.costs import memory_needed, memory_shortfall
 from doomformer.errors import InputError, RangeError
 from doomformer.frontends.language import hub
 from doomformer.frontends.language.hugging_face import check_kind
+from doomformer.nets.loading import available_models
 from doomformer.nets.transformer import Transformer
 from doomformer.quantize.language import convert_language_model
 from doomformer.text import gigabytes
@@ -22,7 +23,9 @@ _WORTH_SAYING = 1_000_000
 
 
 def is_pretrained(source: Any) -> bool:
-    return hub.is_name(source) or (isinstance(source, str | Path) and Path(source).is_dir())
+    """A shipped model goes before a folder of its name."""
+    is_folder = isinstance(source, str | Path) and Path(source).is_dir() and source not in available_models()
+    return is_folder or hub.is_name(source)
 
 
 def pretrained(
