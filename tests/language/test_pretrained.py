@@ -91,8 +91,8 @@ def test_story_downloads_a_name_converts_it_once_and_answers_in_doom(
 
 
 def test_too_little_memory_is_said_before_the_download(downloads, command, monkeypatch):
-    monkeypatch.setenv("DOOMFORMER_MEMORY_GB", "0.01")
-    assert "weights alone it needs" in command("story", "--model", "someone/tiny", status=1).err
+    monkeypatch.setenv("DOOMFORMER_MEMORY_GB", "0.00001")
+    assert "weights, it needs" in command("story", "--model", "someone/tiny", status=1).err
     assert downloads == ["config.json"]
 
 

@@ -75,7 +75,9 @@ class Costs:
     def memory(self, games: Sequence[Census], at_once: int = 1) -> float:
         """The most bytes that these games take together, when so many of them load at once."""
         resident = [self.of("resident_bytes", game) for game in games]
-        loading = [self.of("peak_bytes", game) - kept for game, kept in zip(games, resident, strict=True)]
+        loading = [
+            max(self.of("peak_bytes", game) - kept, 0) for game, kept in zip(games, resident, strict=True)
+        ]
         return sum(resident) + sum(sorted(loading)[-at_once:])
 
     def save(self) -> Path:

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from doomformer.compiler.cache import cache_directory
-from doomformer.compiler.census import Census
-from doomformer.compiler.costs import memory_needed, memory_shortfall
+from doomformer.compiler.costs import memory_shortfall
 from doomformer.errors import InputError, RangeError
 from doomformer.frontends.language import hub
-from doomformer.frontends.language.hugging_face import check_kind
+from doomformer.frontends.language.hugging_face import skeleton
 from doomformer.nets.loading import available_models
 from doomformer.nets.transformer import Transformer
 from doomformer.quantize.language import convert_language_model
 from doomformer.text import gigabytes
 
 _CONVERTING_BYTES, _CONVERTING_BYTES_A_WEIGHT = 500e6, 60
+_RUNNING_BYTES_A_WEIGHT = 230
+"""With the lines and games that go with it."""
 _WORTH_SAYING = 1_000_000
 
 
@@ -35,13 +36,12 @@ def pretrained(
     folder = hub.folder_of(source, weights=False)
     with suppress(InputError):  # it is missing or damaged
         return Transformer.load(_kept_at(folder, options))
-    check_kind(module := hub.skeleton(folder))
-    parameters, weights = hub.size_of(module)
+    parameters, weights = hub.size_of(skeleton(folder))
     converting = _CONVERTING_BYTES + _CONVERTING_BYTES_A_WEIGHT * parameters
-    running = memory_needed([Census(0, 0, 0, conveyors=weights)])
+    running = _RUNNING_BYTES_A_WEIGHT * weights
     if runs_here and (reason := memory_shortfall(running)):
         raise RangeError(
-            f"cannot run {source}: for its {weights:,} weights alone {reason}; "
+            f"cannot run {source}: with {weights:,} weights, {reason}; "
             "take a smaller model, or spread it over several machines with --ray"
         )
     if reason := memory_shortfall(converting):
@@ -51,7 +51,7 @@ def pretrained(
         download = f"This downloads up to {gigabytes(4 * parameters)}. " * lacks
         print(
             f"{source} has {parameters:,} weights. {download}Converting takes some minutes and "
-            f"{gigabytes(converting)} of memory. In DOOM the weights take about {gigabytes(running)}.",
+            f"{gigabytes(converting)} of memory. Running it takes about {gigabytes(running)}.",
             file=sys.stderr,
             flush=True,
         )

@@ -1,7 +1,7 @@
 """A Hugging Face model by its name or its folder: its files, its size and its tokenizer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -44,9 +44,10 @@ def folder_of(source: str | Path, weights: bool = True) -> Path:
         config = Path(hub.hf_hub_download(source, "config.json"))
         return Path(hub.snapshot_download(source, allow_patterns=_FILES)) if weights else config.parent
     except Exception as error:  # the hub lets its HTTP library's errors through
+        cause = error.strerror if isinstance(error, OSError) and error.errno else None
         raise InputError(
-            f"there is no folder {source}, and it cannot be downloaded from Hugging Face "
-            f"({_cause(error)}); check the name and the connection"
+            f"there is no folder {source}, and it cannot be downloaded from Hugging Face"
+            + (f": {cause}" if cause else "; check the name, the connection, and that you may read the model")
         ) from error
 
 
@@ -62,13 +63,24 @@ def reading(folder: Path) -> Iterator[Any]:
         yield import_module("transformers")
     except InputError:
         raise
-    except (OSError, RuntimeError, ValueError, import_module("safetensors").SafetensorError) as error:
+    except (
+        ImportError,
+        OSError,
+        RuntimeError,
+        ValueError,
+        import_module("safetensors").SafetensorError,
+    ) as error:
         raise InputError(f"cannot load {folder}: {_cause(error)}; write it with save_pretrained") from error
 
 
-def skeleton(folder: Path) -> Any:
+def skeleton(folder: Path, kinds: Collection[str]) -> Any:
     """The module without its weights, which takes no time or memory."""
     with reading(folder) as library, import_module("torch").device("meta"):
+        if library.PretrainedConfig.get_config_dict(folder, **SAFELY)[0].get("model_type") not in kinds:
+            raise InputError(
+                f"{folder} holds no language model of type {', '.join(kinds)}; "
+                "load any other model in Python, and give df.convert the module and typical inputs"
+            )
         return library.AutoModelForCausalLM.from_config(library.AutoConfig.from_pretrained(folder, **SAFELY))
 
 

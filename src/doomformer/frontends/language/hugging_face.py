@@ -37,7 +37,7 @@ _ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
 
 def read_folder(folder: Path) -> FloatModel:
     """Only JSON, text and safetensors are read: nothing is unpickled or run."""
-    check_kind(hub.skeleton(folder))
+    skeleton(folder)
     if not any(folder.glob("*.safetensors")):
         raise InputError(f"{folder} lacks .safetensors weights; write it with save_pretrained")
     with hub.reading(folder) as library:
@@ -50,7 +50,13 @@ def read_folder(folder: Path) -> FloatModel:
     return replace(model, vocabulary=hub.read_vocabulary(folder, len(model.embedding), model.start))
 
 
-def check_kind(module: Any) -> None:
+def skeleton(folder: Path) -> Any:
+    """The module without its weights, if it is of a kind and size that can be read."""
+    _check_kind(module := hub.skeleton(folder, _READERS))
+    return module
+
+
+def _check_kind(module: Any) -> None:
     if module.config.model_type not in _READERS or not hasattr(module, "lm_head"):
         raise InputError(
             f"cannot convert a {type(module).__name__}; give a causal language model of type "
@@ -72,7 +78,7 @@ def read_module(module: Any) -> FloatModel:
     from doomformer.frontends.borrowing import borrowed
 
     inner = module.get_base_model() if hasattr(module, "get_base_model") else module  # PEFT's wrapper
-    check_kind(inner)
+    _check_kind(inner)
     with borrowed(module):
         model = _READERS[inner.config.model_type](inner)
         _check_against(module, model)
