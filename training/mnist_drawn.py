@@ -3,7 +3,7 @@
     python training/mnist_drawn.py FOLDER_OF_IDX_FILES FOLDER_OF_FONTS
 
 It learns from strokes in many styles, from fonts and from MNIST, all prepared as `mnist --image` prepares a
-picture. THIRD_PARTY.md lists the fonts, and screen_check.py scores it on drawings from elsewhere.
+picture. screen_check.py scores it on drawings from elsewhere.
 """
 
 import sys

@@ -156,3 +156,9 @@ def calls(function):
 def test_what_cannot_be_converted_is_refused(model, x, message):
     with pytest.raises(df.InputError, match=message):
         df.convert(model, x)
+
+
+def test_the_sign_of_an_exact_zero_stays_zero():
+    x = normal(300, 4).clip(0)
+    net = df.convert(calls(torch.sign), x, task="regress")
+    np.testing.assert_allclose(net.predict([[0, 0.5, 0, 1]]), [[0, 1, 0, 1]], atol=1e-6)

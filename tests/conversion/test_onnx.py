@@ -306,3 +306,9 @@ def test_the_commands_take_and_give_floats(tmp_path, command):
 
     path.write_bytes(b"\xff" * 99)
     assert "damaged" in command("convert", path, "--calib", tmp_path / "x.npy", "-o", net, status=1).err
+
+
+def test_the_opset_that_onnx_writes_by_default_is_read():
+    model = model_of([helper.make_node("Relu", ["x"], ["y"])], ["n", 2], onnx.defs.onnx_opset_version())
+    x = X[:, 0, 0, :2]
+    np.testing.assert_allclose(df.convert(model, x, task="regress").predict(x), x.clip(0), atol=0.04)

@@ -180,7 +180,7 @@ class Calibration:
         shortfall, net = self._search(wide=False)
         if shortfall > 1 and self._work < _SLOW:
             shortfall, net = min((shortfall, net), self._search(wide=True), key=itemgetter(0))
-        if shortfall * MARGIN > 1:
+        if shortfall > 1 and (shortfall := self._shortfall(net, aims=False)) * MARGIN > 1:
             raise InputError(
                 net.quantization_report(self.rows).failure(min(shortfall * self.goal.tolerance, 0.9))
             )
@@ -208,13 +208,13 @@ class Calibration:
         assert best
         return best
 
-    def _shortfall(self, net: Converted) -> float:
+    def _shortfall(self, net: Converted, aims: bool = True) -> float:
         """On all rows, and on those that were held back. A net that is exact has no near ties to fear."""
         scores, goal, rounds = net.scores(self.rows), self.goal, self.traced.rounds
         if np.all(np.abs(scores - self.truth) < goal.slack / 50):
             return 1.0
         starts = [0, self.fitted] if len(scores) - self.fitted >= 50 else [0]
-        return max(goal.shortfall(scores[start:], self.truth[start:], rounds) for start in starts)
+        return max(goal.shortfall(scores[start:], self.truth[start:], rounds, aims) for start in starts)
 
 
 def _with_extremes(rows: Floats) -> Floats:

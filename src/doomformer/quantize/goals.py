@@ -14,6 +14,8 @@ TASKS = "auto", "classify", "regress"
 TOLERANCE = 0.01
 """The share of decisions that may differ, half a probability's error, and a share of a regression's."""
 MARGIN = 0.6
+_WIDEST_LOGITS = 100
+"""Class scores with a wider range are hardly meant for a softmax."""
 _TAIL = 6
 """The largest error on new rows is taken to be so many times the root mean square."""
 
@@ -96,8 +98,10 @@ class Goal:
         agreement = float(np.mean(self.decisions(y) == self.decisions(truth))) if self.decides else None
         return Closeness(agreement, float(errors.max()), float(np.sqrt(np.mean(errors**2))))
 
-    def shortfall(self, y: Floats, truth: Floats, rounds: bool) -> float:
+    def shortfall(self, y: Floats, truth: Floats, rounds: bool, aims: bool) -> float:
         """At most 1 if the promise should hold on new rows too. It halves with each further bit.
+
+        `aims` are not promised: the softmax of class scores, and the decisions of what may be a regression.
 
         A few hundred rows say little about one in a hundred, so each row also meets the errors of others.
         """
@@ -111,16 +115,16 @@ class Goal:
                 else max(own.max() / MARGIN, _TAIL * np.sqrt(np.mean(own**2, 0)).max())
             )
             parts.append(worst / tolerance)
-        if self.decides:
+        if self.decides and (aims or not self.regresses):
             mixed = [truth + np.roll(errors, by, 0) for by in range(0, len(y), max(len(y) // 16, 1))]
             flips = np.mean([self.decisions(own) != self.decisions(truth) for own in mixed])
             # One near tie among a few samples is luck, and would ask for any precision at all.
             parts.append((flips - 0.5 / len(y)) / (tolerance / 4))
-            if self.chances:
-                parts.append(
-                    np.quantile([self.errors(own, truth).max(1) for own in mixed], 1 - tolerance / 2)
-                    / (2 * tolerance * MARGIN)
-                )
+            are_logits = self.link.classes > 1 and not (self.chances or self.regresses or rounds)
+            if self.chances or (aims and are_logits and self.ranges.max() < _WIDEST_LOGITS):
+                chances = self if self.chances else replace(self, link=self.link._replace(name="softmax"))
+                worst = np.quantile([chances.errors(own, truth).max(1) for own in mixed], 1 - tolerance / 2)
+                parts.append(worst / (2 * tolerance * (MARGIN if self.chances else 0.8)))
             # Rows that a model was trained on show too few near ties.
             if not rounds:
                 parts.append(
@@ -172,8 +176,10 @@ class Goals(Goal):
         shares = (part.closeness(*own).agreement for part, *own in self._parted(y, truth) if part.decides)
         return super().closeness(y, truth)._replace(agreement=min(shares, default=None))  # type: ignore[type-var]
 
-    def shortfall(self, y: Floats, truth: Floats, rounds: bool) -> float:
-        return max(part.shortfall(ours, theirs, rounds) for part, ours, theirs in self._parted(y, truth))
+    def shortfall(self, y: Floats, truth: Floats, rounds: bool, aims: bool) -> float:
+        return max(
+            part.shortfall(ours, theirs, rounds, aims) for part, ours, theirs in self._parted(y, truth)
+        )
 
     def _parted(self, y: Floats, truth: Floats) -> Iterator[tuple[Goal, Floats, Floats]]:
         ends = np.cumsum([part.ranges.size for part in self.parts])

@@ -19,6 +19,8 @@ import onnxruntime
 Feed = Mapping[str, np.ndarray]
 Runner = Callable[[Feed], list[Any]]
 Opsets = Mapping[str, int]
+_KNOWN_OPSET = 21
+"""Every ONNX Runtime that the project allows has it."""
 
 
 def runner(model: onnx.ModelProto, outputs: Sequence[str]) -> Runner:
@@ -100,6 +102,10 @@ def _session(model: onnx.ModelProto, outputs: Sequence[str]) -> Runner:
     try:
         session = onnxruntime.InferenceSession(exposed.SerializeToString(), options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base class
+        newest = [own for own in exposed.opset_import if not own.domain and _KNOWN_OPSET < own.version < 100]
+        if newest and "ValidateOpset" in str(error):  # ONNX's default is often one that is not yet released
+            newest[0].version -= 1
+            return _session(exposed, outputs)
         raise InputError(f"ONNX Runtime does not accept the model: {error}; export it again") from None
 
     def run(feed: Feed) -> list[Any]:
