@@ -21,6 +21,11 @@ class Scene(NamedTuple):
 
 
 SCENES = {
+    "desk": Scene(
+        "demos.opening --size {size}",
+        "MARINES READ A DIGIT",
+        "Each marine in the pit is one number of a neural network. The game itself does the sums.",
+    ),
     "draw": Scene(
         "doomformer draw --digit 3 --size {size}",
         "DRAW A DIGIT",
@@ -30,6 +35,11 @@ SCENES = {
         "demos.brainlevel --live --decisions 400 --size {size}",
         "HIS BRAIN IS THE LEVEL",
         "Nobody is at the keys. A transformer of dolls turns the marine and shoots.",
+    ),
+    "pixels": Scene(
+        "demos.pixels --decisions 130",
+        "DOOM PLAYS DOOM",
+        "He learnt from reward, and sees only the screen. The dolls of a second DOOM choose his keys.",
     ),
     "fly": Scene(
         "demos.flyloop --size {size}",
@@ -57,7 +67,7 @@ SCENES = {
     "museum": Scene(
         "doomformer museum verify --no-names --size {size}",
         "BRAIN SURGERY",
-        "The net reads a 7. One switch turns one weight, and it reads a 1.",
+        "One switch turns one weight, and a seven reads as a one.",
     ),
 }
 OPENING = "DOOMFORMER", "Neural networks, computed by a DOOM level."

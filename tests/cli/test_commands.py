@@ -3,10 +3,12 @@ import sys
 
 import numpy as np
 import pytest
+import typer
 from corpus import xor
 from editing import edited
 
 import doomformer as df
+from doomformer.cli import application
 
 
 @pytest.fixture
@@ -71,3 +73,25 @@ def test_help_imports_nothing_heavy():
     probe = "import sys, doomformer.cli as cli; cli.application(); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True)
     assert not {"numpy", "scipy", "vizdoom", "torch"} & set(imported.stdout.split())
+
+
+def test_every_command_with_opt_has_weights(command):
+    def commands(group):
+        for own in getattr(group, "commands", {}).values():
+            yield own
+            yield from commands(own)
+
+    options = [
+        {option.name for option in own.params} for own in commands(typer.main.get_command(application()))
+    ]
+    assert all("weights" in own for own in options if "opt" in own)
+    tics = [
+        command("mnist", "--weights", way, "--json").json["tics_per_pass"] for way in ("auto", "conveyors")
+    ]
+    assert tics == [1, 3]
+
+
+def test_bench_measures_a_whole_model(command):
+    rows = command("bench", "models", "doomnames", "hello", "--passes", 2, "--json").json["results"]
+    assert [row["maps"] for row in rows] == [1, 1] and rows[0]["lines"] > rows[1]["lines"] > 0
+    assert all(row["memory_bytes"] > 2e7 and row["times_numpy"] > 1 for row in rows)

@@ -17,10 +17,9 @@ from doomformer.film.reel import check_size, open_reel
 
 
 class Montage:
-    """Within its `with` block, add cards and films in their order. Needs the film extra."""
+    """Within its `with` block, add cards, pictures and films in their order. Films need the film extra."""
 
     def __init__(self, path: PathLike, size: Size = (1280, 720)) -> None:
-        require("imageio_ffmpeg", "film")
         self._path, self._size, self._cleanup = path, check_size(size), ExitStack()
 
     def __enter__(self) -> Self:
@@ -30,8 +29,13 @@ class Montage:
     def card(self, title: str, text: str = "", seconds: float = 3) -> None:
         self._reel(captions.card(self._size, title, text), seconds)
 
+    def picture(self, picture: Image.Image, seconds: float) -> None:
+        """One of your own, scaled to fit."""
+        self._reel(ImageOps.pad(picture.convert("RGB"), self._size, Image.Resampling.BILINEAR), seconds)
+
     def add(self, film: PathLike, speed: float = 1, seconds: float | None = None) -> None:
         """The whole of a film, or so much of it as lasts `seconds` at this speed."""
+        require("imageio_ffmpeg", "film")
         from imageio_ffmpeg import read_frames
 
         length = seconds_a_tic(speed)
@@ -42,8 +46,7 @@ class Montage:
             except OSError as error:
                 raise InputError(f"cannot read a film from {film}; give a .gif or an .mp4") from error
             for pixels in frames:
-                picture = Image.frombytes("RGB", size, pixels)
-                self._reel(ImageOps.pad(picture, self._size, Image.Resampling.BILINEAR), length)
+                self.picture(Image.frombytes("RGB", size, pixels), length)
 
     def __exit__(self, *error: Any) -> None:
         self._cleanup.__exit__(*error)
