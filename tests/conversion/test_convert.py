@@ -158,6 +158,15 @@ def test_what_cannot_be_converted_is_refused(model, x, message):
         df.convert(model, x)
 
 
+def test_pooled_channels_can_be_added():
+    def forward(self, x):
+        h = self.conv(x)
+        return h.mean((2, 3)) + h.amax((2, 3))
+
+    model, x = networks.Calls(forward, conv=nn.Conv2d(1, 3, 2)), normal(400, 1, 3, 3)
+    assert_near(df.convert(model, x[:300], task="regress").predict(x[300:]), outputs(model, x[300:]))
+
+
 def test_the_sign_of_an_exact_zero_stays_zero():
     x = normal(300, 4).clip(0)
     net = df.convert(calls(torch.sign), x, task="regress")

@@ -158,6 +158,8 @@ def _layout(node: ir.Node, op: ir.Name) -> Ints:
         places[np.ix_(*op.kept)] = node.places
     source = node
     while source.args and not isinstance(source.op, WeightedSum):
+        if isinstance(source.op, ir.Take) and source.size == source.args[0].size:
+            break  # its axes were swapped, as a ViT's patches are
         source = source.args[0]
     if isinstance(source.op, ir.Conv) and places.shape[:2] == (1, source.shape[0]) and places.ndim > 2:
         return places.reshape(source.shape[0], -1).T

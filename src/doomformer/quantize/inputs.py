@@ -113,8 +113,10 @@ def _cells(port: Node, lo: float, hi: float, readers: Readers) -> tuple[float, f
         same = op.evaluate(scale * middle + shift).ravel() == op.evaluate(scale * below + shift).ravel()
         below, above = np.where(same, middle, below), np.where(same, above, middle)
     gaps = np.diff(above)  # rounding towards 0 has a double one there
-    edges, beyond = (op.evaluate(scale * own + shift).ravel() for own in (above, x[changes + 1]))
-    if np.any(gaps < x[1] - x[0]) or not np.array_equal(edges, beyond):
+    before, at, after = (
+        op.evaluate(scale * own + shift).ravel() for own in (x[changes], above.round(9), x[changes + 1])
+    )
+    if np.any(gaps < x[1] - x[0]) or np.any((at != before) & (at != after)):
         return None  # a level is a single point, as that of sign(0) is
     step = gaps.sum() / np.rint(gaps / gaps.min()).sum() if gaps.size else hi - lo
     step /= np.ceil(step * 8 / (hi - lo))

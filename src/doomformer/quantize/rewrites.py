@@ -116,7 +116,7 @@ def _mixed(op: ir.Affine, args: list[Node], shape: ir.Shape, channels: int) -> N
         x = ir.concatenate([x.reshape(*shape[:-1], width) for x in terms], -1)
         weights = np.hstack([np.eye(width) * own.ravel() for own in factors])
         return ir.MatMul(weights, np.zeros(()))(x).reshape(*shape) + offset
-    rows = (channels, *shape[2:]) if channels else (1, math.prod(shape))
+    rows = (channels, *(shape[2:] or [1])) if channels else (1, math.prod(shape))
     kernel = np.stack([np.broadcast_to(own, shape).reshape(rows) for own in factors], 1)
     if np.ptp(kernel, tuple(range(2, kernel.ndim))).any():
         return None
