@@ -31,7 +31,9 @@ _LEAST_WIDTH, _MOST_AREA, _LONGEST_LANE = 1280, 20_000_000, 2048
 _DEPTHS, _WIDTHS = (400, 700, 1000, 1400, 2000, 2800), (1500, 2000, 2600, 3400, 4400, 5600, 7000, 9000)
 """Those that are tried, for a row of values."""
 _MARGIN, _TITLE = 48, 112
-_LOWEST_EYE, _HIDDEN = 480, 160
+_LOWEST_EYE, _HIGHEST_EYE, _MOST_DEPTH = 480, 3000, 27_000
+"""The rest of a map's length is for the way to a tower that high."""
+_HIDDEN = 160
 """So much of the pit lies behind its edge, as seen from a desk."""
 _MAP_LANE, _LABELLED_LANE, _OTHER_LANE = 12, 256, 128
 """Short lanes are stretched to these lengths."""
@@ -59,7 +61,7 @@ class _Block(NamedTuple):
 
 def eye_height(width: int, depth: int) -> int:
     """Above the floor, from which so much ground fills the view below a desk's board."""
-    return max(depth * 5 // 9, width * 2 // 7, _LOWEST_EYE)
+    return min(max(depth * 5 // 9, width * 2 // 7, _LOWEST_EYE), _HIGHEST_EYE)
 
 
 def place_tensors(netlist: Netlist, tuned: bool) -> Placement:
@@ -99,7 +101,7 @@ def place_tensors(netlist: Netlist, tuned: bool) -> Placement:
         return front
     others = others[np.lexsort((netlist.layer[others], heights[others]))]
     for grid in GRIDS if tuned and netlist.size > _TIGHT_DOLLS else GRIDS[1:]:
-        if placement := fill_rows(netlist, others, grid, front):
+        if (placement := fill_rows(netlist, others, grid, front)) and placement.depth <= _MOST_DEPTH:
             return placement
     return place(netlist, tuned & ~named, display=False)
 
