@@ -30,12 +30,12 @@ def flyloop(
     """668 neurons of a fruit fly walk, turn and groom the marine, and take off when a demon looms."""
     circuit = fly.load(seed)
     world, setup = partial(level.build, circuit), df.window if watch else None
+    if output:
+        df.compile(circuit.net(for_gzdoom=True), opt, world=partial(world, report=False)).level.save(output)
     with (
         df.compile(circuit.net(), opt, world=world, setup=setup) as brain,
         df.Film(brain, film, size=size) as camera,
     ):
-        if output:
-            brain.level.save(output)
         tics = brain.play() if watch else iter(brain.watch, None)
         tics = _captioned(tics, camera)
         flight = observe(circuit, brain, progress(islice(tics, steps), steps, "Flying"))

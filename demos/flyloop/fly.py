@@ -2,13 +2,15 @@
 
 import csv
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import doomformer as df
+from doomformer.circuit import Netlist
+from doomformer.circuit.portable import split_long_lanes
 
 DATA = Path(__file__).with_name("data")
 STEP_MS = 2
@@ -32,6 +34,15 @@ STRONGEST = 7
 """An input runs from 0 to this."""
 
 
+class _Portable(df.SpikingNet):
+    """A few potentials need lanes too long for GZDoom, and only a value without a name can be split."""
+
+    def netlist(self, *arguments, **options) -> Netlist:
+        whole = super().netlist(*arguments, **options)
+        values = {name: value for name, value in whole.values.items() if name != "potentials"}
+        return split_long_lanes(replace(whole, values=values))
+
+
 @dataclass(frozen=True)
 class Fly:
     synapses: NDArray[np.float64]
@@ -40,8 +51,8 @@ class Fly:
     """(neuron, input)."""
     commands: dict[str, list[int]]
 
-    def net(self) -> df.SpikingNet:
-        return df.SpikingNet(
+    def net(self, for_gzdoom: bool = False) -> df.SpikingNet:
+        return (_Portable if for_gzdoom else df.SpikingNet)(
             self.gains,
             np.rint(self.synapses),
             threshold=np.ceil(THRESHOLD),

@@ -24,7 +24,8 @@ PUSHES = {
 """For each spike of a command neuron."""
 
 
-def build(fly: Fly, world: df.World) -> None:
+def build(fly: Fly, world: df.World, report: bool = True) -> None:
+    """With `report`, it logs where the marine is in every tic."""
     world.title = "The fly"
     _yard(world)
     for command, neurons in fly.commands.items():
@@ -35,7 +36,8 @@ def build(fly: Fly, world: df.World) -> None:
     _stage(world, demon)
     _look(world, demon)
     where = acs.get_actor_x(0) >> 16, " ", acs.get_actor_y(0) >> 16, " ", acs.get_actor_z(0) >> 16
-    world.every_tic().log("marine ", *where, " ", acs.get_actor_angle(0) * 360 // TURN)
+    if report:
+        world.every_tic().log("marine ", *where, " ", acs.get_actor_angle(0) * 360 // TURN)
 
 
 def _yard(world: df.World) -> None:

@@ -192,10 +192,29 @@ def test_typed_letters_begin_a_text_that_the_dolls_finish():
         player.click(*THIRD)
         player.wait(5 * net.context)
     fed = {int(tic["inputs"][1]): int(tic["inputs"][0]) for tic in player.history}
-    wanted = net.encode("HA").tolist()
-    while len(wanted) < net.context and (token := net.logits(wanted)[-1].argmax()) != net.vocabulary.end:
-        wanted.append(token)
+    wanted = greedy(net, "HA")
     assert len(wanted) > 4 and [fed[position] for position in range(len(wanted))] == wanted
+
+
+@pytest.mark.parametrize("weights, slow", [("conveyors", False), ("lines", True)])
+def test_a_ready_beginning_is_finished_at_any_pace(weights, slow):
+    body = random_transformer(np.random.default_rng(0), 4, tokens=6, context=5, layers=1).body
+    net = df.Transformer(body, vocabulary=df.Vocabulary(["<end>", *"ABCDE"]))
+    with df.build(net, prompts=["", "CA"], temperature=0, weights=weights) as brain:
+        player = Player(brain)
+        if slow:
+            player.click(*SLOW)
+        player.click(140, 62)
+        player.wait(5 * (35 * (len(brain.net.latched) + 1) if slow else 10))
+    fed = {int(tic["inputs"][1]): int(tic["inputs"][0]) for tic in player.history}
+    assert list(fed.values()) == greedy(net, "CA") and len(set(fed.values())) > 3
+
+
+def greedy(net, prompt):
+    tokens = net.encode(prompt).tolist()
+    while len(tokens) < net.context and (token := net.logits(tokens)[-1].argmax()) != net.vocabulary.end:
+        tokens.append(token)
+    return tokens
 
 
 def test_a_pk3_is_the_wad_compressed_and_a_host_can_run_and_check_it(command, tmp_path, monkeypatch):

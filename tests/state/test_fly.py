@@ -10,6 +10,8 @@ import doomformer as df
 from demos.flyloop import fly, level
 from demos.flyloop.__main__ import app
 from demos.flyloop.flight import observe
+from doomformer.circuit import Simulator
+from doomformer.circuit.netlist import PORTABLE_LANE
 
 
 def flown(circuit):
@@ -39,6 +41,14 @@ def test_with_the_eyes_synapses_cut_they_fire_and_he_stays_on_the_ground():
 def test_the_command_takes_any_number_of_steps():
     flight = json.loads(CliRunner().invoke(app, ["--steps", "91", "--json"]).stdout)
     assert (flight["exact"], [scene["name"] for scene in flight["scenes"]]) == (91, ["silence", "walk"])
+
+
+def test_the_saved_fly_suits_gzdoom_and_fires_as_the_other():
+    circuit = fly.load(seed=0)
+    netlist, x = circuit.net(for_gzdoom=True).netlist(), np.full((30, len(fly.INPUTS)), fly.STRONGEST)
+    assert (netlist.hi - netlist.lo).max() <= PORTABLE_LANE
+    simulator, wanted = Simulator(netlist), circuit.net().reference(x)["spikes"]
+    assert wanted.any() and np.array_equal([netlist.values["spikes"].read(simulator.run(row)) for row in x], wanted)
 
 
 def test_the_signs_are_the_senders():

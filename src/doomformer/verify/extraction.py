@@ -13,7 +13,7 @@ from doomformer.circuit.builder import Weights
 from doomformer.errors import InputError
 from doomformer.files import PathLike
 from doomformer.nets.desk import MARK, DeskNet
-from doomformer.nets.net import Net
+from doomformer.nets.net import Net, State
 from doomformer.verify.differences import (
     Difference,
     Names,
@@ -161,16 +161,18 @@ def _held_dolls(netlist: Netlist, names: Names, hold: Mapping[str, int]) -> tupl
 
 def _simulate(circuit: Netlist, net: Net, findings: Findings) -> int:
     """The reference shares no code with the compiler, so this does not take the lowering on trust."""
-    rng, simulator, twin, passes = np.random.default_rng(0), Simulator(circuit), net.twin(), 0
+    rng, simulator, state, passes = np.random.default_rng(0), Simulator(circuit), State(), 0
     lo, hi = (
         np.concatenate([circuit.rest[:0], *(getattr(port, end).ravel() for port in circuit.inputs.values())])
         for end in ("lo", "hi")
     )
     for row in rng.integers(lo, hi + 1, (SIMULATED, lo.size)):
         try:
-            reference = twin(x := net.check(row[: net.input_size]))
+            # On a copy, since a row that is refused halfway must leave no trace.
+            reference = net.evaluate(x := net.check(row[: net.input_size]), following := dict(state))
         except InputError:
             continue
+        state = following
         dolls, passes = simulator.run(net.drive(x)), passes + 1
         for name, value in circuit.values.items():
             if not np.array_equal(value.read(dolls), reference[name]):

@@ -17,9 +17,9 @@ from doomformer.world.floors import Labels, doll_names
 from doomformer.world.scenery import ARENA_FLOOR
 
 _WEIGHTS = 3
-_WAIST = 20
+_KNEE = 12
 """The height above the floor at which the line of sight picks a lane."""
-_NEAR = 28
+_NEAR = 56
 _NAME_ID, _WEIGHTS_ID, _GROUND_ID = 2, 3, 4
 
 
@@ -58,7 +58,7 @@ def inspect_dolls(board: Board, dolls: Dolls, labels: Labels) -> None:
     sight = Sight(script)
     sees_the_pit = (board.over((0, 0, WIDTH, HEIGHT)) == 0) & (sight.fall > acs.fixed(0.04))
     with script.if_(sees_the_pit & (acs.timer() > FIRST_TIC)):
-        away = script.local(acs.fixed_div(sight.z - ARENA_FLOOR - _WAIST, sight.fall))
+        away = script.local(acs.fixed_div(sight.z - ARENA_FLOOR - _KNEE, sight.fall))
         x, y = sight.x + acs.fixed_mul(away, sight.east), sight.y + acs.fixed_mul(away, sight.north)
         found = script.local(acs.execute_with_result(find, x, y))
         with script.if_(found >= 0):

@@ -11,6 +11,7 @@ from doomformer.exhibits.desk.board import DISTANCE, EYE, Board
 from doomformer.wad import acs
 from doomformer.wad.plan import NORTH, SKY, Edge, Sector
 from doomformer.world import art
+from doomformer.world.fixtures import stretched
 from doomformer.world.scenery import ARENA_CEILING, ARENA_FLOOR, EXPLANATION, GALLERY_SOUTH, WALK
 from doomformer.world.world import World
 
@@ -45,7 +46,8 @@ def build_tower(world: World) -> Board:
     world.paint((west + 16, edge + 16, east - 16, -48), air)
     top = replace(air, floor=floor, ceiling=floor + 128, floor_texture="FLAT23", wall="BRONZE1", light=208)
     world.paint((x - _HALF, edge - _DEPTH, x + _HALF, edge), top)
-    ledge = replace(top, floor=floor + 8, floor_texture="CONS1_1", wall="COMPTALL", light=224)
+    fit = stretched((64, 64), (x, edge, x + 16, edge + 16))
+    ledge = replace(top, floor=floor + 8, floor_texture="CONS1_1", wall="COMPTALL", extra=fit)
     world.paint(
         (x - _HALF - 16, edge, x + _HALF + 16, edge + 16), ledge, {NORTH: Edge(line={"blocking": True})}
     )

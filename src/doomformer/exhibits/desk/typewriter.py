@@ -61,7 +61,7 @@ class Typewriter:
         for row, prompt in enumerate(prompts):
             top = BODY[1] + row * _PROMPT_ROW
             with board.button(
-                f"{prompt.rstrip()}…" if prompt else "anything", (8, top, LEFT - 8, top + 22)
+                f"{prompt.rstrip()}…" if prompt else "anything", (8, top, LEFT - 8, top + _PROMPT_ROW)
             ) as press:
                 press.do(acs.execute_with_result(self._choose, row))
                 self._ask(press, 1)
