@@ -36,6 +36,11 @@ SCENES = {
         "HIS BRAIN IS THE LEVEL",
         "Nobody is at the keys. A transformer of dolls turns the marine and shoots.",
     ),
+    "pixels": Scene(
+        "demos.pixels --decisions 130",
+        "DOOM PLAYS DOOM",
+        "He learnt from reward, and sees only the screen. The dolls of a second DOOM choose his keys.",
+    ),
     "fly": Scene(
         "demos.flyloop --size {size}",
         "A FRUIT FLY'S NEURONS",
