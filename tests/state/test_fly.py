@@ -48,7 +48,9 @@ def test_the_saved_fly_suits_gzdoom_and_fires_as_the_other():
     netlist, x = circuit.net(for_gzdoom=True).netlist(), np.full((30, len(fly.INPUTS)), fly.STRONGEST)
     assert (netlist.hi - netlist.lo).max() <= PORTABLE_LANE
     simulator, wanted = Simulator(netlist), circuit.net().reference(x)["spikes"]
-    assert wanted.any() and np.array_equal([netlist.values["spikes"].read(simulator.run(row)) for row in x], wanted)
+    assert wanted.any() and np.array_equal(
+        [netlist.values["spikes"].read(simulator.run(row)) for row in x], wanted
+    )
 
 
 def test_the_signs_are_the_senders():
