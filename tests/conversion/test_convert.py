@@ -156,3 +156,18 @@ def calls(function):
 def test_what_cannot_be_converted_is_refused(model, x, message):
     with pytest.raises(df.InputError, match=message):
         df.convert(model, x)
+
+
+def test_pooled_channels_can_be_added():
+    def forward(self, x):
+        h = self.conv(x)
+        return h.mean((2, 3)) + h.amax((2, 3))
+
+    model, x = networks.Calls(forward, conv=nn.Conv2d(1, 3, 2)), normal(400, 1, 3, 3)
+    assert_near(df.convert(model, x[:300], task="regress").predict(x[300:]), outputs(model, x[300:]))
+
+
+def test_the_sign_of_an_exact_zero_stays_zero():
+    x = normal(300, 4).clip(0)
+    net = df.convert(calls(torch.sign), x, task="regress")
+    np.testing.assert_allclose(net.predict([[0, 0.5, 0, 1]]), [[0, 1, 0, 1]], atol=1e-6)
