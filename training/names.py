@@ -1,8 +1,8 @@
 """The recipes of the level-name models, and their table of figures.
 
-    python training/names.py SCOWL [MODEL ...]
+    python training/names.py WORDS [MODEL ...]
 
-SCOWL is the folder of that project's word lists: /usr/share/dict/scowl, from Debian's scowl 2020.12.07.
+WORDS is the folder of word lists, /usr/share/dict, with Debian's scowl and wamerican 2020.12.07 installed.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from string import ascii_uppercase
 
 import numpy as np
 import torch
-from titles import KEPT, english, plain_titles, varied_titles
+from titles import KEPT, dictionary_titles, english, plain_titles, varied_titles
 
 from doomformer.nets.loading import MODELS
 from doomformer.nets.transformer import Architecture, Bits, Vocabulary
@@ -26,17 +26,11 @@ MODERN = {"attention": "softmax", "norm": "rms", "mlp": "swiglu", "positions": "
 LARGE = {"heads": 4, "context": 24, "norm": "rms"}
 FINE = Bits(weights=6, activations=6, keys=5, values=5, pattern=5)
 """doomnames itself has fewer bits, which keep its lanes short enough for GZDoom."""
-PLAIN = "doomnames", "doomnames_softmax"
-"""These learn few words and spell them well. The others learn many."""
-SMALL = Schedule(3000, 96, dropout=0, pretraining=20_000, share=0.9)
+BRIEF = Schedule(3600, 96, dropout=0, pretraining=3600, slowing=3)
 RECIPES = {
-    "doomnames": (OFFICIAL, {}, SMALL),
-    "doomnames_softmax": (OFFICIAL, {"attention": "softmax", "bits": FINE}, SMALL),
-    "doomnames_modern": (
-        OFFICIAL,
-        {**MODERN, "bits": replace(FINE, residual=8)},
-        replace(SMALL, pretraining=8000),
-    ),
+    "doomnames": (OFFICIAL, {}, Schedule(3000, 96, dropout=0, pretraining=20_000, share=0.9)),
+    "doomnames_softmax": (OFFICIAL, {"attention": "softmax", "bits": FINE}, BRIEF),
+    "doomnames_modern": (OFFICIAL, {**MODERN, "bits": replace(FINE, residual=8)}, BRIEF),
     "nightmare": (
         ALL,
         {**LARGE, "layers": 2, "width": 32, "hidden": 96},
@@ -103,12 +97,18 @@ def real_words(net, scowl, count=300):
     return sum(word in known for word in words) / len(words), len(set(names))
 
 
-def make(name, scowl, folder):
+def make(name, words, folder):
+    scowl = words / "scowl"
     sets, options, schedule = RECIPES[name]
     names = read_names(sets)
     lines, vocabulary = split(names), Vocabulary.of([*names, ascii_uppercase], upper=True)
     shape = Architecture(len(vocabulary), **options)
-    titles = plain_titles(shape.context) if name in PLAIN else varied_titles(lines.train, scowl)
+    if name == "doomnames":
+        titles = plain_titles(shape.context)
+    elif sets == ALL:
+        titles = varied_titles(lines.train, scowl)
+    else:
+        titles = dictionary_titles(words / "american-english")
     held_out = {*lines.validation, *lines.test}
     titles = [title for title in titles if title not in held_out]
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -130,9 +130,9 @@ def make(name, scowl, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scowl", type=Path)
+    parser.add_argument("words", type=Path)
     parser.add_argument("models", nargs="*", default=list(RECIPES))
     parser.add_argument("--output", type=Path, default=MODELS)
     arguments = parser.parse_args()
     for name in arguments.models:
-        make(name, arguments.scowl, arguments.output)
+        make(name, arguments.words, arguments.output)

@@ -71,6 +71,15 @@ def fill(pattern, bags, rng):
     return re.sub(r"{(\w+)}", lambda slot: bags[slot[1]].draw(rng), pattern)
 
 
+def dictionary_titles(path, count=150_000):
+    """Any words of a list, the short ones more often, in five shapes."""
+    words = [word.upper() for word in path.read_text().split() if re.fullmatch("[a-z]+", word)]
+    rng = random.Random(0)
+    drawn = iter(rng.choices(words, [0.75 ** abs(len(word) - 5) for word in words], k=2 * count))
+    shapes = rng.choices(["{}", "THE {}", "{} {}", "{} OF {}", "THE {} {}"], [5, 2, 6, 1, 1], k=count)
+    return [shape.format(next(drawn), next(drawn)) for shape in shapes]
+
+
 def plain_titles(context, count=100_000):
     """Titles of a few dozen words, which end within the context."""
     rng, patterns = random.Random(0), Bag(PATTERNS)

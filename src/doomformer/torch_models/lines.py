@@ -38,6 +38,8 @@ class Schedule:
     """Steps on the backdrop alone, before the others."""
     share: float = 0.5
     """The backdrop's part of each later batch."""
+    slowing: float = 5
+    """After pretraining, the rate is divided by this."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def train_on_lines(
     rate = schedule.rate
     if plentiful:
         fit(model, partial(plentiful.sample, schedule.batch), schedule.pretraining, rate, progress=progress)
-        rate /= 5
+        rate /= schedule.slowing
     fit(model, batch, schedule.steps, rate, validation=validation, progress=progress)
     in_floats = math.exp(mean_loss(model, corpus(scored)))
     teacher = copy.deepcopy(model)
