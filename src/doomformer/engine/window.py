@@ -38,10 +38,9 @@ _COMMANDS = {
     **{str(slot): f"slot {slot}" for slot in range(1, 8)},
     "wheel up": "weapprev",
     "wheel down": "weapnext",
-    "=": "am_zoom 1.5",
-    "-": "am_zoom -1.5",
 }
 """What a tap on a key says to the console."""
+_MAP_KEYS = {"tab", "=", "-"}
 _MOUSE_BUTTONS = {4: "wheel up", 5: "wheel down"}
 _AGAIN = {"space", "e", "return"}
 _KEY_TURN, _MOUSE_TURN = 4.0, 0.12
@@ -84,8 +83,8 @@ def play_map(wad: Path, started: Callable[[], object]) -> int:
 
 
 def _tics(screen: "_Screen", game: Game, tic: Callable[[], T]) -> Iterator[T]:
-    due, held, on_map = time.monotonic(), None, False
-    _draw_map(game, on_map)
+    due, held, on_map, zoom = time.monotonic(), None, False, 1.5
+    _draw_map(game, on_map, zoom)
     with suppress(GameOver):
         while (hands := screen.hands()) is not None:
             if not game.read_only:
@@ -94,8 +93,10 @@ def _tics(screen: "_Screen", game: Game, tic: Callable[[], T]) -> Iterator[T]:
                     game.press(*keys, turn=turn, look=look)
                 for key in screen.tapped & _COMMANDS.keys():
                     game.send(_COMMANDS[key].encode())
-            if "tab" in screen.tapped:
-                _draw_map(game, on_map := not on_map)
+            if screen.tapped & _MAP_KEYS:
+                on_map ^= "tab" in screen.tapped
+                zoom *= 1.5 ** (("=" in screen.tapped) - ("-" in screen.tapped))
+                _draw_map(game, on_map, zoom := min(max(zoom, 0.03), 12))
             result = tic()
             if state := game.doom.get_state():
                 picture = state.automap_buffer if on_map else None
@@ -106,10 +107,11 @@ def _tics(screen: "_Screen", game: Game, tic: Callable[[], T]) -> Iterator[T]:
             time.sleep(max(0, due - time.monotonic()))
 
 
-def _draw_map(game: Game, wanted: bool) -> None:
+def _draw_map(game: Game, wanted: bool, zoom: float) -> None:
     """The automap looks at every line, so it is drawn only while it shows. The game does not feel this."""
     if game.doom.is_automap_buffer_enabled():
         game.doom.send_game_command(f"viz_automap {wanted:d}")
+        game.doom.send_game_command(f"viz_am_scale {zoom}")
 
 
 class _Screen:

@@ -117,7 +117,7 @@ def _north_wall(world: World, scores: list[acs.Expr]) -> None:
     display.show(press, 0, winner)
     press.do(acs.set_hud_size(*_HUD))
     press.do(acs.set_font("BIGFONT"))
-    press.hud("DOOM READS ", winner, id=1, x=240.4, y=142.0, colour="gold", seconds=3)
+    press.hud("DOOM READS ", winner, id=1, x=240.4, y=192.0, colour="gold", seconds=3)
     press.log(ANNOUNCEMENT, winner, *(part for score in scores for part in (" ", score)))
 
     # A reading stands until an input changes.
