@@ -249,6 +249,7 @@ def test_a_pk3_is_the_wad_compressed_and_a_host_can_run_and_check_it(command, tm
         (["doomnames", "--samples", "rows.csv"], "give --prompt"),
         (["doomnames", "--prompt", "é"], "does not know"),
         (["doomnames", "--temperature", "-1"], "temperature"),
+        (["stories260k"], "a level is one map"),
         (["hello", "--prompt", "A"], "writes no text"),
         (["hello", "--samples", "rows.csv"], "cannot read"),
     ],

@@ -24,7 +24,7 @@ from doomformer.compiler import forecast
 from doomformer.compiler.census import Census, take_census
 from doomformer.compiler.costs import memory_needed, memory_shortfall, require_memory
 from doomformer.compiler.forecast import is_small, prefers_tiles
-from doomformer.compiler.level import Level, build_level
+from doomformer.compiler.level import MAX_LINES, Level, build_level
 from doomformer.compiler.tiles import Tiles, build_tiles
 from doomformer.errors import InputError, RangeError
 from doomformer.lowering.partition import Partition, kernel_netlist
@@ -108,6 +108,11 @@ def _kernels(net: GraphNet, options: Options) -> Partition:
 def _lowered(net: Net, options: Options) -> Netlist:
     own = net.net if isinstance(net, DeskNet) else net
     if isinstance(own, GraphNet) and not is_small(whole := forecast.estimate(own.graph, options.weights)):
+        if own is not net and whole.lines > MAX_LINES * _SURELY:
+            raise RangeError(
+                f"a level is one map, which holds {MAX_LINES:,} lines, and this net needs about "
+                f"{round(whole.lines, -6):,}; use a smaller net, or run this one in tiles"
+            )
         _refuse_early([whole])
     return net.netlist(
         options.opt, options.weights, in_world=not (options.world is None and options.actions is None)

@@ -20,7 +20,7 @@ from doomformer.exhibits.desk.pace import Pace
 from doomformer.exhibits.desk.pad import Pad
 from doomformer.exhibits.desk.sliders import Sliders
 from doomformer.exhibits.desk.tower import build_tower
-from doomformer.exhibits.desk.typewriter import MOST_PROMPTS, Typewriter, ready_prompts, show_writer
+from doomformer.exhibits.desk.typewriter import MOST_PROMPTS, Typewriter, opening, ready_prompts, show_writer
 from doomformer.nets.custom import as_net
 from doomformer.nets.desk import DeskNet
 from doomformer.nets.net import Net
@@ -60,7 +60,7 @@ def build(
             raise RangeError(f"a desk has room for {MOST_PROMPTS} prompts; give a list of no more")
         net.check_temperature(temperature)
         for prompt in prompts:
-            net.encode(prompt)
+            opening(net, prompt)
     elif prompts:
         raise InputError(f"{net!r} writes no text; give samples in place of prompts")
     rows = None if samples is None else np.atleast_2d(net.check(samples))[:MOST_SAMPLES]

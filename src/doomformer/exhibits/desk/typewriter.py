@@ -12,6 +12,7 @@ import numpy as np
 
 from doomformer.backend.boot import BOOT_TICS
 from doomformer.errors import InputError
+from doomformer.exhibits import questions
 from doomformer.exhibits.desk.board import Board, key
 from doomformer.exhibits.desk.dolls import FIRST_TIC, Dolls
 from doomformer.exhibits.desk.pace import BODY, BUTTON, Pace
@@ -25,6 +26,7 @@ _KEYS, _KEY, _PROMPT_ROW = 11, 24, 24
 _MOST_KEYS = 44
 _PAUSE, _SLOWEST_TOKEN = 50, 5
 _STORIES = "Once upon a time", "One day, a little dog", "Lily and Tom went to", "There was a big, red", ""
+_QUESTIONS = "What does IDDQD do?", "Who made DOOM?", "What is MAP07 called?", "How much health has an imp?"
 _TITLES = "", "THE ", "HELL", "TOWER OF "
 
 
@@ -32,12 +34,25 @@ def ready_prompts(net: Transformer) -> list[str]:
     """Those of a few common beginnings that the model can spell."""
     vocabulary, prompts = net.vocabulary, []
     if vocabulary is None or vocabulary.unit == "words":
-        return [""]
+        return list(_QUESTIONS) if _answers_questions(net) else [""]
     for prompt in _TITLES if net.context <= SHORT_TEXT else _STORIES:
         with suppress(InputError):
             if (tokens := net.encode(prompt)).size < net.context and vocabulary.unknown not in tokens[1:]:
                 prompts.append(prompt)
     return prompts
+
+
+def opening(net: Transformer, prompt: str) -> list[int]:
+    """Its tokens. The `ask` model reads a question as the `ask` command gives it."""
+    if net.vocabulary and _answers_questions(net):
+        words = questions.read(prompt, set(net.vocabulary.pieces))
+        return list(net.encode(questions.prompt(words, net.vocabulary)))
+    return list(net.encode(prompt if prompt or net.vocabulary else [0]))
+
+
+def _answers_questions(net: Transformer) -> bool:
+    marks = {questions.ASKED, *questions.NO_ANSWER.split()}
+    return bool(net.vocabulary and net.vocabulary.unit == "words" and marks <= set(net.vocabulary.pieces))
 
 
 class Typewriter:
@@ -56,13 +71,12 @@ class Typewriter:
         self._prompt = scripts.array(net.context)
         self._length, self._asked = scripts.variable(1), scripts.variable()
         """How many tokens the beginning has, and 1 to start writing after it, or 2 only to show it."""
-        openings = [net.encode(prompt).tolist() if net.vocabulary else [0] for prompt in prompts]
+        openings = [opening(net, prompt) for prompt in prompts]
         self._choose = self._chooser(openings)
         for row, prompt in enumerate(prompts):
             top = BODY[1] + row * _PROMPT_ROW
-            with board.button(
-                f"{prompt.rstrip()}…" if prompt else "anything", (8, top, LEFT - 8, top + _PROMPT_ROW)
-            ) as press:
+            label = prompt if prompt.endswith("?") else f"{prompt.rstrip()}…" if prompt else "anything"
+            with board.button(label, (8, top, LEFT - 8, top + _PROMPT_ROW)) as press:
                 press.do(acs.execute_with_result(self._choose, row))
                 self._ask(press, 1)
         self._keyboard(BODY[1] + len(prompts) * _PROMPT_ROW)
