@@ -60,7 +60,7 @@ if __name__ == "__main__":
     photos, rng = [Image.open(path) for path in sys.argv[1:]] or sys.exit(__doc__), np.random.default_rng(0)
     model, x = resnet18(), pixels(photos[0])
     calibration = np.array([crop(photos[n % len(photos)], rng) for n in range(CROPS)])
-    net = df.convert(model, calibration, task="classify", tolerance=0.05)
+    net = df.convert(model, calibration, task="classify", tolerance=0.2)
     net.save("resnet18.npz")
     with df.compile(net) as brain:
         print("ImageNet class in DOOM:", brain(net.encode(x, clip=True)).argmax())

@@ -136,3 +136,9 @@ def test_auto_takes_tiles_that_are_clearly_faster_until_one_level_is_needed(monk
 def test_an_unknown_choice_of_weights_is_refused():
     with pytest.raises(df.InputError, match="choose 'auto', 'lines' or 'conveyors'"):
         df.compile(xor(), weights="belts")
+
+
+def test_a_map_with_more_sectors_than_the_engine_loads_is_refused():
+    wide = df.MLP([np.ones((1, 33_000), int)], [[0]], [[1]], signed_input=False)
+    with pytest.raises(df.RangeError, match="66,0.. sectors and a map holds 65,535"):
+        df.compile(wide, weights="conveyors", mode="map")

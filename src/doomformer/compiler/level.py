@@ -36,6 +36,8 @@ from doomformer.world.world import Actions, Staged, World, WorldBuilder
 
 MAX_LINES = 11_000_000
 """Their text fills the 2 GB of a WAD."""
+MAX_SECTORS = 65_535
+"""With more, the engine crashes as it loads."""
 _TINY = 32
 _MAPINFO = b'map MAP01 "%b" { sky1 = "SKY1" music = "D_READ_M" nocrouch%b }\n'
 _EXACT_LINES = b" compat_pointonline = 1"
@@ -156,6 +158,11 @@ def build_level(
         lay_conveyors(textmap, netlist, placement, floor, boot.shelf(placement))
     world.taps.lay(Triggers(textmap, floor))
     _lay_gauges(textmap, world)
+    if (sectors := textmap.count("sector")) > MAX_SECTORS:
+        raise RangeError(
+            f"the net's conveyors need {sectors:,} sectors and a map holds {MAX_SECTORS:,}; "
+            "give each layer fewer inputs or levels"
+        )
     # The last player start is the real player.
     x, y = scenery.gallery_start(placement)
     textmap.add("thing", **(world.player or {"x": x, "y": y, "angle": 90}), type=1, single=True)

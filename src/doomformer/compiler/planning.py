@@ -21,7 +21,7 @@ from doomformer.compiler import forecast
 from doomformer.compiler.census import Census, take_census
 from doomformer.compiler.costs import Costs, memory_needed, memory_shortfall
 from doomformer.compiler.forecast import Forecast, prefers_tiles
-from doomformer.compiler.level import MAX_LINES
+from doomformer.compiler.level import MAX_LINES, MAX_SECTORS
 from doomformer.compiler.stages import Options, partitioned
 from doomformer.errors import InputError, RangeError
 from doomformer.lowering.partition import Partition, kernel_netlist
@@ -187,13 +187,14 @@ def _digits(net: Net, ports: Netlist, rows: Ints | None) -> list[Ints]:
 def _option(expected: Forecast, netlists: Sequence[Netlist]) -> Option:
     games = expected.games
     engines, needed = Costs.here().memory(games, machine.cores()), memory_needed(games)
-    lines = max(game.lines for game in games)
+    lines, sectors = max(game.lines for game in games), max(game.sectors for game in games)
     extents = map(_placed, netlists) if netlists else (_reckoned(game) for game in set(games))
     width, depth = max(extents, key=math.prod)
     obstacles = [
         f"it has {lines:,} lines and a map holds {MAX_LINES:,}" * (lines > MAX_LINES),
         f"its lanes need {depth:,} units from south to north and a map has {MAX_DEPTH:,}"
-        * (depth > MAX_DEPTH),
+        * (depth > MAX_DEPTH and bool(netlists or len(games) == 1)),  # tiles are cut to fit
+        f"it has {sectors:,} sectors and a map holds {MAX_SECTORS:,}" * (sectors > MAX_SECTORS),
         memory_shortfall(needed),
     ]
     return Option(

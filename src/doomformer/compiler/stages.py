@@ -24,7 +24,7 @@ from doomformer.compiler import forecast
 from doomformer.compiler.census import Census, take_census
 from doomformer.compiler.costs import memory_needed, memory_shortfall, require_memory
 from doomformer.compiler.forecast import is_small, prefers_tiles
-from doomformer.compiler.level import MAX_LINES, Level, build_level
+from doomformer.compiler.level import MAX_LINES, MAX_SECTORS, Level, build_level
 from doomformer.compiler.tiles import Tiles, build_tiles
 from doomformer.errors import InputError, RangeError
 from doomformer.lowering.partition import Partition, kernel_netlist
@@ -83,7 +83,7 @@ def _chooses_one_map(net: Net, options: Options) -> bool:
     if not isinstance(net, GraphNet):
         return True
     whole = forecast.estimate(net.graph, options.weights)
-    if memory_shortfall(memory_needed([whole]) / _SURELY):
+    if whole.sectors > MAX_SECTORS or memory_shortfall(memory_needed([whole]) / _SURELY):
         return False
     if options.wants_one_map or is_small(whole):
         return True

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from doomformer.arrays import compact
 from doomformer.circuit.floors import STRIDE, digit_base
-from doomformer.circuit.netlist import BASE
+from doomformer.circuit.netlist import BASE, MAX_CARRY
 from doomformer.circuit.products import LONGEST_FACTOR
 from doomformer.errors import InputError
 from doomformer.ir.cost import Cost, holding, reading
@@ -77,11 +77,10 @@ class WeightedSum(Operator):
         readers = self.nonzero * positions / x.size
         distinct = float(np.sum(1 - (1 - counts / max(counts.sum(), 1)) ** readers))
         belt = Cost(dolls=1, steps=1, counts=node.span * self.divisor * 3 / 65536, sectors=1)
-        return (
-            (floor + Cost(scrollers=distinct)) * x.size
-            + belt * node.size
-            + Cost(conveyors=self.nonzero * positions)
-        )
+        # The terms that one belt cannot carry are also summed a tic earlier, on floors of their own.
+        again = 2 - min(MAX_CARRY / max(node.span * self.divisor, 1), 1)
+        inputs = (floor + Cost(scrollers=distinct)) * x.size + Cost(conveyors=self.nonzero * positions)
+        return inputs * again + belt * node.size
 
 
 @dataclass(frozen=True, eq=False)
