@@ -73,7 +73,7 @@ def test_a_map_on_stdout_comes_without_the_summary(command, tmp_path):
 
 
 def test_any_other_refusal_of_the_system_is_one_message(command, monkeypatch):
-    def full(_):
+    def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device", "/scratch")
 
     monkeypatch.setattr("doomformer.exhibits.hello.say_hello", full)

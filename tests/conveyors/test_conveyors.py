@@ -140,5 +140,5 @@ def test_an_unknown_choice_of_weights_is_refused():
 
 def test_a_map_with_more_sectors_than_the_engine_loads_is_refused():
     wide = df.MLP([np.ones((1, 33_000), int)], [[0]], [[1]], signed_input=False)
-    with pytest.raises(df.RangeError, match="66,0.. sectors and a map holds 65,535"):
+    with pytest.raises(df.RangeError, match=r"66,0.. sectors and a map holds 65,535"):
         df.compile(wide, weights="conveyors", mode="map")

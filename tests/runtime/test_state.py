@@ -29,7 +29,8 @@ TOTALS = adder().reference(ROWS)["y"].tolist()
 
 def kill_an_engine(brain):
     running = brain.start()
-    os.kill(next(iter(getattr(running, "sessions", {0: running}).values())).game.pid, signal.SIGKILL)
+    session = next(iter(running.games.sessions.values())) if hasattr(running, "games") else running
+    os.kill(session.game.pid, signal.SIGKILL)
 
 
 def in_python(program):
