@@ -46,7 +46,7 @@ def choices(net: df.Transformer, lesion: Sequence[int], scene: Ints) -> Iterator
     """The reference's actions for a sequence of tokens, with these units off."""
     patched = gated(net)
     step, rows = (
-        patched.twin(),
+        patched.start_reference(),
         patched.rows(net.inputs(scene), df.intervene.zero(wall.SITE, unit=list(lesion)) if lesion else None),
     )
     return (int(step(row)["y"].argmax()) for row in rows)

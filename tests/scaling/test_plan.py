@@ -5,9 +5,9 @@ import pytest
 from corpus import CORPUS, random_mlp
 
 import doomformer as df
-from doomformer.compiler.census import take_census
 from doomformer.compiler.costs import Costs
 from doomformer.compiler.forecast import estimate
+from doomformer.compiler.size import size_of
 from doomformer.exhibits import scaling, tune
 
 
@@ -29,7 +29,7 @@ def test_a_plan_counts_what_compiling_builds(no_games, command):
 
 def test_traffic_counts_the_steps_that_are_crossed():
     netlist = df.MLP([[[1, 0], [2, 3]]], [[0, 0]], [[1, 2]], signed_input=False).netlist()
-    traffic = take_census(netlist, [np.array([0, 0, 0, 0]), np.array([2, 1, 2, 7])]).traffic
+    traffic = size_of(netlist, [np.array([0, 0, 0, 0]), np.array([2, 1, 2, 7])]).traffic
     assert (traffic.written, traffic.thrusts) == (2, 2 * 2 + 1)
 
 
@@ -66,7 +66,7 @@ def test_a_net_too_large_is_planned_and_refused_without_being_built(no_games, mo
 )
 def test_the_operators_costs_come_near_the_circuit(make):
     net = make()
-    assert estimate(net.graph, "auto").lines == pytest.approx(take_census(net.netlist()).lines, rel=0.35)
+    assert estimate(net.graph, "auto").lines == pytest.approx(size_of(net.netlist()).lines, rel=0.35)
 
 
 def test_tune_saves_constants_that_plans_then_use(command, monkeypatch, tmp_path):

@@ -17,13 +17,13 @@ def draw(kind, seed):
 def test_the_circuit_equals_the_twin_at_every_opt_and_keeps_to_its_lanes(kind):
     for seed in range(8):
         net, inputs = draw(kind, seed)
-        netlist, twin = net.netlist(seed % 4), net.twin()
+        netlist, reference = net.netlist(seed % 4), net.start_reference()
         simulator = Simulator(netlist)
         for x in inputs:
             dolls = simulator.run(x)
             assert np.all((netlist.lo <= dolls) & (dolls <= netlist.hi))
             np.testing.assert_equal(
-                {name: value.read(dolls) for name, value in netlist.values.items()}, twin(x)
+                {name: value.read(dolls) for name, value in netlist.values.items()}, reference(x)
             )
 
 

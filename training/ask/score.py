@@ -15,12 +15,12 @@ TRAINED = 2_000
 
 
 def answer(net: Transformer, question: str) -> str:
-    vocabulary, twin = net.vocabulary, net.twin()
+    vocabulary, reference = net.vocabulary, net.start_reference()
     assert vocabulary
     tokens = prompt(read(question, set(vocabulary.pieces)), vocabulary)
     asked = len(tokens)
     for position in range(net.context):
-        choice = int(twin(np.array([tokens[position], position]))["y"].argmax())
+        choice = int(reference(np.array([tokens[position], position]))["y"].argmax())
         if position + 1 == len(tokens):
             if choice == vocabulary.end:
                 break

@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 
 if TYPE_CHECKING:
     from doomformer.compiler.stages import Mode
-    from doomformer.parallel.many import Crew
+    from doomformer.parallel.many import PoolOptions
 
 _PANEL = "Many games"
 _ADDRESS = re.compile(r"auto|local|.+:\d+")
@@ -60,10 +60,10 @@ class WithRay(TyperCommand):
         return super().parse_args(ctx, filled)
 
 
-def crew(workers: int | None, ray: str | None) -> "Crew":
-    from doomformer.parallel.many import Crew
+def pool(workers: int | None, ray: str | None) -> "PoolOptions":
+    from doomformer.parallel.many import PoolOptions
 
-    return Crew(workers, "local" if ray is None else "ray", None if ray == "local" else ray)
+    return PoolOptions(workers, "local" if ray is None else "ray", None if ray == "local" else ray)
 
 
 def mode(tiles: bool) -> "Mode":

@@ -54,7 +54,7 @@ def mnist(
         exhibit.from_pictures(images) if images else exhibit.from_test_set(None if every else digits or 20)
     )
     result = exhibit.read(
-        net, sheet, opt, weights, many.mode(tiles), many.crew(workers, ray), many.wants_bar(), record
+        net, sheet, opt, weights, many.mode(tiles), many.pool(workers, ray), many.wants_bar(), record
     )
     if film:
         exhibit.film(net, sheet, film)

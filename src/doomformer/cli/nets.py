@@ -127,16 +127,16 @@ def run(
         )
     if output:
         check_output(output, net, inputs, *filter(None, [wad, record]))
-    model, crew = load_named(net), many.crew(workers, ray)
+    model, pool = load_named(net), many.pool(workers, ray)
     rows, table = inputs_for(model, inputs, clip, label)
     if unknown := unknown_categories(model, table):
         typer.echo(f"The model knows no category {listed(unknown)}, and treats any such alike.", err=True)
     if wad:
         brain = df.compile(model, opt, weights=weights, mode=many.mode(tiles), wad=wad)
     else:
-        brain = compile_for(crew, model, opt, weights, many.mode(tiles))
+        brain = compile_for(pool, model, opt, weights, many.mode(tiles))
     judge = results.judge(model, table, brain.netlist.values["y"].shape) if label else None
-    batch = run_batch(brain, rows, crew, many.wants_bar(), record, lambda _, y: results.notes(model, y))
+    batch = run_batch(brain, rows, pool, many.wants_bar(), record, lambda _, y: results.notes(model, y))
     shown, verdict = results.shown(model, batch.outputs), judge(batch.outputs) if judge else {}
     if output:
         with atomic(output) as file:

@@ -108,7 +108,7 @@ def tiles(
     net, inputs = workload(dense, digits or (20 if dense else 2000))
     counts = workers or ([1] if dense else sorted({cores(), *(2**k for k in range(cores().bit_length()))}))
     runs = [
-        (many.mode(cut), many.crew(count, address))
+        (many.mode(cut), many.pool(count, address))
         for cut in ([True] if dense else [False, True])
         for address in dict.fromkeys([None, ray])
         for count in counts

@@ -41,16 +41,16 @@ def story(
 
     if one_map and ray:
         raise InputError("one map runs on one machine; leave out --one-map or --ray")
-    crew, seed = many.crew(None, ray), secrets.randbelow(10**6) if seed is None else seed
+    pool, seed = many.pool(None, ray), secrets.randbelow(10**6) if seed is None else seed
     if is_pretrained(model):
-        net = pretrained(model, runs_here=not crew.address, **given(context=context))
+        net = pretrained(model, runs_here=not pool.address, **given(context=context))
     elif context:
         raise InputError(f"{model} is converted already, and its context is fixed; leave out --context")
     else:
         net = df.Transformer.load(model)
     request = prepare(Request(net, prompt, temperature, seed, tokens, opt, weights))
     if ray:
-        brain = df.spread(net, crew.address, opt, weights=weights)
+        brain = df.spread(net, pool.address, opt, weights=weights)
     else:
         brain = df.compile(net, opt, weights=weights, mode="map" if one_map else "auto")
     if as_json:

@@ -8,7 +8,7 @@ from typing import Self
 
 from doomformer import machine
 from doomformer.compiler.cache import cache_directory
-from doomformer.compiler.census import Census
+from doomformer.compiler.size import MapSize
 from doomformer.errors import InputError, RangeError
 from doomformer.files import atomic
 from doomformer.text import gigabytes
@@ -19,26 +19,26 @@ HOST_BYTES_A_LINE = 110
 HOST_BYTES_A_CONVEYOR = 14
 
 
-def size_terms(census: Census) -> list[float]:
-    return [1, census.lines, census.dolls, census.counts, census.conveyors, census.sectors]
+def size_terms(size: MapSize) -> list[float]:
+    return [1, size.lines, size.dolls, size.counts, size.conveyors, size.sectors]
 
 
-def load_terms(census: Census) -> list[float]:
+def load_terms(size: MapSize) -> list[float]:
     """Each scroller line walks a chain of tags, which grows with the conveyors."""
-    return [*size_terms(census), census.scrollers * census.conveyors]
+    return [*size_terms(size), size.scrollers * size.conveyors]
 
 
-def pass_terms(census: Census) -> list[float]:
+def pass_terms(size: MapSize) -> list[float]:
     return [
-        census.tics,
-        census.lines * census.tics,
-        census.dolls,
-        census.conveyors * census.tics,
-        *census.traffic,
+        size.tics,
+        size.lines * size.tics,
+        size.dolls,
+        size.conveyors * size.tics,
+        *size.traffic,
     ]
 
 
-TERMS: dict[str, Callable[[Census], list[float]]] = {
+TERMS: dict[str, Callable[[MapSize], list[float]]] = {
     "resident_bytes": size_terms,
     "peak_bytes": size_terms,
     "load_seconds": load_terms,
@@ -68,11 +68,11 @@ class Costs:
         2e-7,
     )
 
-    def of(self, what: str, census: Census) -> float:
+    def of(self, what: str, size: MapSize) -> float:
         weights: Sequence[float] = getattr(self, what)
-        return sum(weight * term for weight, term in zip(weights, TERMS[what](census), strict=True))
+        return sum(weight * term for weight, term in zip(weights, TERMS[what](size), strict=True))
 
-    def memory(self, games: Sequence[Census], at_once: int = 1) -> float:
+    def memory(self, games: Sequence[MapSize], at_once: int = 1) -> float:
         """The most bytes that these games take together, when so many of them load at once."""
         resident = [self.of("resident_bytes", game) for game in games]
         loading = [
@@ -94,7 +94,7 @@ class Costs:
         try:
             costs = cls(**json.loads(_file().read_text()))
             for what in TERMS:
-                costs.of(what, Census(1, 1, 1))
+                costs.of(what, MapSize(1, 1, 1))
         except (OSError, TypeError, ValueError):
             raise InputError(f"{_file()} is damaged; delete it, or run `doomformer tune` again") from None
         return costs
@@ -104,12 +104,12 @@ def _file() -> Path:
     return cache_directory() / f"costs-{VERSION}.json"
 
 
-def host_memory(games: Sequence[Census]) -> float:
+def host_memory(games: Sequence[MapSize]) -> float:
     """What Python builds to run them."""
     return sum(HOST_BYTES_A_LINE * game.lines + HOST_BYTES_A_CONVEYOR * game.conveyors for game in games)
 
 
-def memory_needed(games: Sequence[Census]) -> float:
+def memory_needed(games: Sequence[MapSize]) -> float:
     return Costs.here().memory(games, machine.cores()) + host_memory(games)
 
 

@@ -12,8 +12,8 @@ from doomformer.backend.tids import CHAINS
 from doomformer.circuit import Netlist, Simulator
 from doomformer.circuit.builder import Weights
 from doomformer.circuit.tiling import Task, Tile, Tiling, simulate
-from doomformer.compiler.census import Census, Traffic, take_census
 from doomformer.compiler.costs import Costs, memory_needed, memory_shortfall
+from doomformer.compiler.size import MapSize, Traffic, size_of
 from doomformer.compiler.tiles import seats
 from doomformer.ir import Node, TensorGraph
 from doomformer.lowering.choices import Choices
@@ -31,7 +31,7 @@ SAMPLES = 8
 
 @dataclass(frozen=True)
 class Forecast:
-    games: list[Census]
+    games: list[MapSize]
     load_seconds: float
     pass_seconds: float
     tics: int
@@ -49,14 +49,14 @@ def random_digits(netlist: Netlist) -> list[Ints]:
     ]
 
 
-def map_census(netlist: Netlist, digits: Sequence[Ints]) -> Census:
+def size_in_play(netlist: Netlist, digits: Sequence[Ints]) -> MapSize:
     simulator = Simulator(netlist)
-    return take_census(netlist, [[simulator.tic(row) for _ in range(netlist.tics)][-1] for row in digits])
+    return size_of(netlist, [[simulator.tic(row) for _ in range(netlist.tics)][-1] for row in digits])
 
 
-def for_map(census: Census) -> Forecast:
+def for_map(size: MapSize) -> Forecast:
     costs = Costs.here()
-    return Forecast([census], costs.of("load_seconds", census), costs.of("pass_seconds", census), census.tics)
+    return Forecast([size], costs.of("load_seconds", size), costs.of("pass_seconds", size), size.tics)
 
 
 def for_tiling(tiling: Tiling, digits: Sequence[Ints]) -> Forecast:
@@ -67,12 +67,10 @@ def for_tiling(tiling: Tiling, digits: Sequence[Ints]) -> Forecast:
         lambda tile, dolls: seen[tile.part].extend(dolls[: 4 * SAMPLES - len(seen[tile.part])]),
     ):
         pass
-    return for_tiles(
-        tiling.tasks, [take_census(part, seen[number]) for number, part in enumerate(tiling.parts)]
-    )
+    return for_tiles(tiling.tasks, [size_of(part, seen[number]) for number, part in enumerate(tiling.parts)])
 
 
-def for_tiles(tasks: Sequence[Task], parts: Sequence[Census]) -> Forecast:
+def for_tiles(tasks: Sequence[Task], parts: Sequence[MapSize]) -> Forecast:
     """A tile's later passes follow its first at a tic each."""
     costs, tiles = Costs.here(), [task for task in tasks if isinstance(task, Tile)]
     games = [parts[part] for part, _ in seats(tiles)]
@@ -80,7 +78,7 @@ def for_tiles(tasks: Sequence[Task], parts: Sequence[Census]) -> Forecast:
         [costs.of("pass_seconds", own) for own in every]
         for every in (parts, [replace(part, tics=1) for part in parts])
     )
-    trip = costs.of("pass_seconds", Census(0, 0, 0))
+    trip = costs.of("pass_seconds", MapSize(0, 0, 0))
     seconds = [
         first[task.part] + (len(task.reads) - 1) * (later[task.part] - 0.9 * trip)
         if isinstance(task, Tile)
@@ -102,7 +100,7 @@ def _schedule(seconds: Sequence[float], after: Sequence[Sequence[int]]) -> float
     return max(ends)
 
 
-def estimate(graph: TensorGraph, weights: Weights) -> Census:
+def estimate(graph: TensorGraph, weights: Weights) -> MapSize:
     """From the operators' costs, with nothing built."""
     choices = Choices(graph, weights)
     cost, depth = choices.total(), dict[Node, int]()
@@ -123,15 +121,15 @@ def estimate(graph: TensorGraph, weights: Weights) -> Census:
         name: round(getattr(cost, name))
         for name in ("dolls", "lines", "counts", "conveyors", "sectors", "scrollers")
     }
-    return Census(**counts, traffic=traffic, tics=1 + max(depth.values()))
+    return MapSize(**counts, traffic=traffic, tics=1 + max(depth.values()))
 
 
 def for_partition(partition: Partition) -> Forecast:
     return for_tiles(partition.tasks, [estimate(*kernel) for kernel in partition.kernels])
 
 
-def is_small(census: Census) -> bool:
-    return census.lines + census.conveyors < _SMALL
+def is_small(size: MapSize) -> bool:
+    return size.lines + size.conveyors < _SMALL
 
 
 def prefers_tiles(in_map: Forecast, in_tiles: Forecast) -> bool:

@@ -18,10 +18,10 @@ from doomformer.circuit.pipeline import pipeline
 from doomformer.circuit.tiling import Tile
 from doomformer.circuit.wiring import MAX_STEPS
 from doomformer.compiler import forecast
-from doomformer.compiler.census import Census, take_census
 from doomformer.compiler.costs import Costs, memory_needed, memory_shortfall
 from doomformer.compiler.forecast import Forecast, prefers_tiles
 from doomformer.compiler.level import MAX_LINES, MAX_SECTORS
+from doomformer.compiler.size import MapSize, size_of
 from doomformer.compiler.stages import Options, partitioned
 from doomformer.errors import InputError, RangeError
 from doomformer.lowering.partition import Partition, kernel_netlist
@@ -167,17 +167,17 @@ def _of_a_graph(
     for number in sorted(range(len(parts)), key=lambda number: _effort(parts[number])):
         if (most := most - _effort(parts[number])) >= 0:
             part = kernel_netlist(*partition.kernels[number], opt)
-            parts[number] = replace(take_census(part), traffic=parts[number].traffic)
+            parts[number] = replace(size_of(part), traffic=parts[number].traffic)
     return False, in_map, (forecast.for_tiles(partition.tasks, parts), [])
 
 
-def _effort(census: Census) -> float:
-    return census.lines + census.conveyors
+def _effort(size: MapSize) -> float:
+    return size.lines + size.conveyors
 
 
 def _counted_map(net: Net, netlist: Netlist, rows: Ints | None) -> Expected:
     timed = pipeline(netlist)
-    return forecast.for_map(forecast.map_census(timed, _digits(net, netlist, rows))), [timed]
+    return forecast.for_map(forecast.size_in_play(timed, _digits(net, netlist, rows))), [timed]
 
 
 def _digits(net: Net, ports: Netlist, rows: Ints | None) -> list[Ints]:
@@ -216,14 +216,14 @@ def _placed(netlist: Netlist) -> tuple[int, int]:
     try:
         placement = place(netlist, tuned=True, display=False)
     except RangeError:
-        return MAX_WIDTH, max(_reckoned(take_census(netlist))[1], MAX_DEPTH + 1)
+        return MAX_WIDTH, max(_reckoned(size_of(netlist))[1], MAX_DEPTH + 1)
     return placement.width, placement.depth
 
 
-def _reckoned(census: Census) -> tuple[int, int]:
+def _reckoned(size: MapSize) -> tuple[int, int]:
     """A square on the roomiest grid that fits, or else as deep as it takes."""
     for grid in GRIDS:
-        area = (census.counts + census.dolls * max(grid.cell, GRIDS[-1].row)) * grid.row
+        area = (size.counts + size.dolls * max(grid.cell, GRIDS[-1].row)) * grid.row
         if area <= MAX_WIDTH * MAX_DEPTH:
             break
     width = min(math.isqrt(area) + 1, MAX_WIDTH)

@@ -21,10 +21,10 @@ from doomformer.circuit.cuts import TILE
 from doomformer.circuit.partition import partition
 from doomformer.circuit.tiling import Tiling
 from doomformer.compiler import forecast
-from doomformer.compiler.census import Census, take_census
 from doomformer.compiler.costs import memory_needed, memory_shortfall, require_memory
 from doomformer.compiler.forecast import is_small, prefers_tiles
 from doomformer.compiler.level import MAX_LINES, MAX_SECTORS, Level, build_level
+from doomformer.compiler.size import MapSize, size_of
 from doomformer.compiler.tiles import Tiles, build_tiles
 from doomformer.errors import InputError, RangeError
 from doomformer.lowering.partition import Partition, kernel_netlist
@@ -74,7 +74,7 @@ def build(net: Net, options: Options) -> Layout:
     if options.mode == "auto" and _chooses_one_map(net, options):
         with suppress(RangeError):  # it is past a map's limits after all
             netlist = _lowered(net, options)
-            require_memory(memory_needed([take_census(netlist)]))
+            require_memory(memory_needed([size_of(netlist)]))
             return _level(net, netlist, options)
     return build_tiles(partitioned(net, options), options.tuned)
 
@@ -124,11 +124,11 @@ def _level(net: Net, netlist: Netlist, options: Options) -> Level:
     return build_level(netlist, options.tuned, options.world, options.actions, labels)
 
 
-def _refuse_early(games: Sequence[Census]) -> None:
+def _refuse_early(games: Sequence[MapSize]) -> None:
     """Building a circuit that is far too large would take minutes, and all the memory."""
     if memory_shortfall((needed := memory_needed(games)) / _SURELY):
         require_memory(needed)
 
 
-def games_of(layout: Layout) -> list[Census]:
-    return layout.games if isinstance(layout, Tiles) else [take_census(layout.netlist)]
+def games_of(layout: Layout) -> list[MapSize]:
+    return layout.games if isinstance(layout, Tiles) else [size_of(layout.netlist)]

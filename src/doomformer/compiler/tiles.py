@@ -9,9 +9,9 @@ from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist
 from doomformer.circuit.tiling import Tile, Tiling
-from doomformer.compiler.census import Census, take_census
 from doomformer.compiler.costs import Costs, host_memory, require_memory
 from doomformer.compiler.level import Level, build_level
+from doomformer.compiler.size import MapSize, size_of
 from doomformer.progress import progress
 
 Seat = tuple[int, int]
@@ -35,7 +35,7 @@ class Games(Protocol):
 @dataclass(frozen=True, eq=False)
 class Tiles:
     tiling: Tiling
-    sizes: list[Census]
+    sizes: list[MapSize]
     """One for each of the tiling's parts."""
     levels: list[Level]
     """Likewise, unless other machines build them."""
@@ -58,12 +58,12 @@ class Tiles:
         return sum(self.sizes[tile.part].dolls * len(tile.reads) for tile in self.tiling.tiles)
 
     @property
-    def games(self) -> list[Census]:
+    def games(self) -> list[MapSize]:
         return [self.sizes[part] for part, _ in seats(self.tiling.tiles)]
 
 
 def build_tiles(tiling: Tiling, tuned: bool) -> Tiles:
-    tiles = Tiles(tiling, list(map(take_census, tiling.parts)), [])
+    tiles = Tiles(tiling, list(map(size_of, tiling.parts)), [])
     # Python has taken half of its share already.
     require_memory(Costs.here().memory(tiles.games, machine.cores()) + host_memory(tiles.games) / 2)
     return replace(

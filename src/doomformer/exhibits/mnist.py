@@ -16,7 +16,7 @@ from doomformer.exhibits.digits import SIDE, binarise, load_digits
 from doomformer.film import dolls
 from doomformer.nets.graph import Graph
 from doomformer.nets.loading import MODELS, load
-from doomformer.parallel.many import Crew, Progress, run_batch
+from doomformer.parallel.many import PoolOptions, Progress, run_batch
 from doomformer.runtime.compiling import compile
 
 FILMED = 8
@@ -74,7 +74,7 @@ def read(
     opt: int,
     weights: Weights,
     mode: Mode,
-    crew: Crew,
+    pool: PoolOptions,
     progress: Progress,
     record: Path | None,
 ) -> Readings:
@@ -83,7 +83,7 @@ def read(
 
     start = time.perf_counter()
     batch = run_batch(
-        compile(net, opt, weights=weights, mode=mode), sheet.inputs, crew, progress, record, notes
+        compile(net, opt, weights=weights, mode=mode), sheet.inputs, pool, progress, record, notes
     )
     reads, seconds = [_lit(y) for y in batch.outputs], time.perf_counter() - start
     correct = None if sheet.labels is None else int(np.equal(reads, sheet.labels).sum())

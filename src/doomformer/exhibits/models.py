@@ -69,7 +69,7 @@ def _inputs(net: GraphNet, count: int) -> Ints:
         return np.random.default_rng(0).integers(
             (lo + middle) // 2, (hi + middle + 1) // 2 + 1, (count, lo.size)
         )
-    rows, reference = net.inputs([0] * min(count, net.context)), net.twin()
+    rows, reference = net.inputs([0] * min(count, net.context)), net.start_reference()
     token = net.vocabulary.start if net.vocabulary else 0
     for row in rows:
         row[0] = token

@@ -14,7 +14,7 @@ from doomformer.exhibits.mnist import from_test_set, shipped_net
 from doomformer.exhibits.tune import cpu_seconds, engines
 from doomformer.nets.graph import Graph
 from doomformer.nets.mlp import random_mlp
-from doomformer.parallel.many import Crew, run_batch
+from doomformer.parallel.many import PoolOptions, run_batch
 from doomformer.runtime.compiling import compile
 
 IDLE_SIZES = ([4, 4], [784, 64], [784, 512], [5000, 2], [20_000, 2])
@@ -58,7 +58,7 @@ def workload(dense: bool, count: int) -> tuple[Graph, Ints]:
     return net, from_test_set(count).inputs
 
 
-def throughput(net: Graph, inputs: Ints, mode: Mode, crew: Crew) -> Throughput:
+def throughput(net: Graph, inputs: Ints, mode: Mode, pool: PoolOptions) -> Throughput:
     brain = compile(net, mode=mode)
     for level in brain.levels:
         cached_wad(level)
@@ -70,11 +70,11 @@ def throughput(net: Graph, inputs: Ints, mode: Mode, crew: Crew) -> Throughput:
             marks.append((done, now, cpu_seconds(psutil.Process().children(recursive=True)), own))
 
     start = time.perf_counter()
-    batch = run_batch(brain, inputs, crew, mark)
+    batch = run_batch(brain, inputs, pool, mark)
     seconds = time.perf_counter() - start
     done, steady, cpu, own = np.subtract(marks[-1], marks[0]).tolist()
     sizes = batch.workers, batch.maps, brain.info.lines, len(inputs), batch.exact
-    return Throughput(crew.backend, *sizes, seconds, done / steady, cpu / done, own / done)
+    return Throughput(pool.backend, *sizes, seconds, done / steady, cpu / done, own / done)
 
 
 def idle(sizes: list[int], seconds: float) -> Idle:

@@ -18,9 +18,9 @@ from doomformer.arrays import Ints
 from doomformer.circuit import Circuit, ops
 from doomformer.compiler import forecast
 from doomformer.compiler.cache import cached_wad
-from doomformer.compiler.census import Census
 from doomformer.compiler.costs import TERMS, Costs
 from doomformer.compiler.planning import plan
+from doomformer.compiler.size import MapSize
 from doomformer.compiler.stages import Mode
 from doomformer.nets.custom import CircuitNet
 from doomformer.nets.mlp import random_mlp
@@ -200,15 +200,15 @@ def peak_memory(game: psutil.Process) -> int:
 
 def fit(trials: Iterable[Trial], seconds: float, cpu: bool) -> Costs:
     """The weights, none negative, with the least squared relative error."""
-    seen: list[tuple[Census, Measured]] = []
+    seen: list[tuple[MapSize, Measured]] = []
     for trial in trials:
         net, inputs = trial.make()
         brain = compile(net, mode="map")
         digits = [brain.netlist.input_digits(net.drive(x)) for x in inputs[: forecast.SAMPLES]]
-        seen.append((forecast.map_census(brain.netlist, digits), measure(brain, inputs, seconds, cpu)))
+        seen.append((forecast.size_in_play(brain.netlist, digits), measure(brain, inputs, seconds, cpu)))
     weights = {}
     for what, terms in TERMS.items():
-        relative = np.array([np.divide(terms(census), getattr(found, what)) for census, found in seen])
+        relative = np.array([np.divide(terms(size), getattr(found, what)) for size, found in seen])
         scale = relative.max(0).clip(1e-12)
         weights[what] = (nnls(relative / scale, np.ones(len(seen)))[0] / scale).tolist()
     return Costs(**weights)

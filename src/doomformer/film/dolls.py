@@ -79,12 +79,12 @@ def record(
     if not len(rows := np.atleast_2d(net.check(inputs))):
         raise InputError("a film needs a pass to show; give at least one input")
     level = build_level(net.netlist(0 if slow else DEFAULT_OPT, weights), False, partial(crane, view=view))
-    netlist, crew, passes = level.netlist, _Crew(level, view), []
-    with open_reel(path, SIZE) as reel, Brain(net, level) as brain, brain.observed_by(crew):
+    netlist, cameras, passes = level.netlist, _Cameras(level, view), []
+    with open_reel(path, SIZE) as reel, Brain(net, level) as brain, brain.observed_by(cameras):
         for index, row in enumerate(rows):
-            crew.frames.clear()
+            cameras.frames.clear()
             passes.append(brain.run(row))
-            for tic, (layer, picture) in enumerate(crew.frames, 1):
+            for tic, (layer, picture) in enumerate(cameras.frames, 1):
                 last = tic == netlist.tics
                 if inset:
                     captions.inset(picture, inset(row))
@@ -95,7 +95,7 @@ def record(
     return stack_passes(passes, {})
 
 
-class _Crew:
+class _Cameras:
     """Takes each tic's frame, and marks the dolls on it."""
 
     def __init__(self, level: Level, view: View) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from doomformer.arrays import Ints
 from doomformer.errors import InputError
-from doomformer.nets.net import Net, Twin, Values, stack_passes
+from doomformer.nets.net import Net, Reference, Values, stack_passes
 from doomformer.nets.patching.interventions import Interventions, listed
 from doomformer.nets.patching.patched import Patched
 from doomformer.runtime.brain import Brain
@@ -32,7 +32,7 @@ class Lab:
         self.patched_runs = self.passes = 0
         self.after_run: Callable[[], object] = lambda: None
         """For a progress bar."""
-        self._step: Twin | None = None
+        self._step: Reference | None = None
         self._held: list[tuple[Ints, Values]] = []
         """The passes whose keys and values the game holds."""
 
@@ -72,9 +72,9 @@ class Lab:
             self.brain.close()
         self.brain, self._step, self._held = None, None, []
 
-    def _start(self) -> Twin:
+    def _start(self) -> Reference:
         self.brain = compile(self._patched, **self._options) if self.in_doom else None
-        self._step = self.brain.run if self.brain else self._patched.twin()
+        self._step = self.brain.run if self.brain else self._patched.start_reference()
         return self._step
 
     def __enter__(self) -> Self:

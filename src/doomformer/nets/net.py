@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 Values = dict[str, Ints]
 """A net's named values. "y" is its output."""
-Twin = Callable[[Ints], Values]
+Reference = Callable[[Ints], Values]
 """A running reference: one checked input in, the named values of that pass out."""
 
 
@@ -79,7 +79,7 @@ class Net(Immutable, ABC):
         """`evaluate` for each row in turn of a checked batch that is not empty, with a leading axis."""
         return stack_passes([self.evaluate(x, state) for x in batch], {})
 
-    def twin(self) -> Twin:
+    def start_reference(self) -> Reference:
         """The reference in its initial state."""
         return partial(self.evaluate, state={})
 

@@ -53,7 +53,7 @@ _MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
-class Crew:
+class PoolOptions:
     """Who runs the games. See `run_many`."""
 
     workers: int | None = None
@@ -109,22 +109,22 @@ def run_many(
     joins the cluster at `address`, or starts a local one. `progress` is True for a bar, or a function of
     (done, total). `record` is a file that takes results as they arrive, and from which the same run resumes.
     """
-    crew, net = Crew(workers, backend, address), as_net(net)
+    pool, net = PoolOptions(workers, backend, address), as_net(net)
     rows = _checked(net, inputs)
-    return run_batch(compile_for(crew, net, opt, weights, mode), rows, crew, progress, record).outputs
+    return run_batch(compile_for(pool, net, opt, weights, mode), rows, pool, progress, record).outputs
 
 
-def compile_for(crew: Crew, net: Net, opt: int, weights: Weights, mode: Mode) -> Brain:
+def compile_for(pool: PoolOptions, net: Net, opt: int, weights: Weights, mode: Mode) -> Brain:
     """Each worker on a cluster gets a copy of the net. If it has state or is too large, it is spread."""
-    if crew.backend == "ray" and mode != "map" and isinstance(net, GraphNet):
-        is_spread = net.stateful and not crew.workers
-        if crew.address and not is_spread:
+    if pool.backend == "ray" and mode != "map" and isinstance(net, GraphNet):
+        is_spread = net.stateful and not pool.workers
+        if pool.address and not is_spread:
             games = forecast.for_partition(Partition(net.graph, weights, None, machine.cores())).games
-            with crew.open() as cluster:
+            with pool.open() as cluster:
                 room = min(cluster.largest_memory(), machine.free_memory())
             is_spread = memory_needed(games) + WORKER_BYTES > room
         if is_spread:
-            brain: Brain = spread(net, crew.address, opt, weights=weights)
+            brain: Brain = spread(net, pool.address, opt, weights=weights)
             return brain
     return compile(net, opt, weights=weights, mode=mode)
 
@@ -150,7 +150,7 @@ def _checked(net: Net, inputs: ArrayLike) -> Ints:
 def run_batch(
     brain: Brain,
     inputs: ArrayLike,
-    crew: Crew,
+    pool: PoolOptions,
     progress: Progress = None,
     record: PathLike | None = None,
     notes: Notes | None = None,
@@ -158,8 +158,8 @@ def run_batch(
     """`run_many` on a brain that has not started. It is closed afterwards."""
     rows, stateful = np.atleast_2d(_checked(brain.net, inputs)), brain.netlist.stateful
     if not brain.levels:  # it is spread over the cluster already
-        crew = Crew(1)
-    if stateful and ((crew.workers or 1) > 1 or crew.backend != "local"):
+        pool = PoolOptions(1)
+    if stateful and ((pool.workers or 1) > 1 or pool.backend != "local"):
         raise InputError("this net has state, so each input needs those before it; use one local worker")
     with brain, ExitStack() as stack:
         kept = None if record is None else stack.enter_context(open_record(record, brain.net, rows, notes))
@@ -175,7 +175,7 @@ def run_batch(
         if not done.all():
             done &= not stateful  # state comes back only by running from the start
             finished, report = int(done.sum()), stack.enter_context(_reporter(progress))
-            workers, arrivals = _start(stack, brain, rows, np.flatnonzero(~done), crew)
+            workers, arrivals = _start(stack, brain, rows, np.flatnonzero(~done), pool)
             for arrival in arrivals:
                 if kept:
                     kept.add(arrival)
@@ -213,11 +213,11 @@ class _Player:
 
 
 def _start(
-    stack: ExitStack, brain: Brain, rows: Ints, wanted: Ints, crew: Crew
+    stack: ExitStack, brain: Brain, rows: Ints, wanted: Ints, pool: PoolOptions
 ) -> tuple[int, Iterable[dict[int, Ints]]]:
-    backend = stack.enter_context(crew.open())
+    backend = stack.enter_context(pool.open())
     memory = memory_needed(games_of(brain.layout)) + WORKER_BYTES
-    workers = min(crew.workers or _worthwhile(brain, rows, wanted, backend.capacity(memory)), len(wanted))
+    workers = min(pool.workers or _worthwhile(brain, rows, wanted, backend.capacity(memory)), len(wanted))
     # Passes that overlap gain by coming together.
     size = least = _OVERLAPPING if brain.netlist.conveyors and not brain.netlist.stateful else 1
 
@@ -238,19 +238,24 @@ def _start(
             error.index = min(error.job) if error.job else None
             raise
 
-    if crew.backend == "local" and workers == 1:
+    if pool.backend == "local" and workers == 1:
         return 1, arrivals(map(_Player(brain), jobs()))
-    needed = memory * (workers if crew.backend == "local" else 1)
+    needed = memory * (workers if pool.backend == "local" else 1)
     if needed > (free := backend.largest_memory()):
         raise RangeError(
             f"{workers} workers need {gigabytes(memory)} of memory each, and {gigabytes(free)} is free; "
             "use fewer workers or a smaller net"
         )
-    if crew.backend == "local":
+    if pool.backend == "local":
         for level in brain.levels:  # or every worker would write it
             cached_wad(level)
     # A graph's checks take whole blocks, which leaves the interpreter free for a few more games.
-    if crew == Crew() and isinstance(brain.net, Graph) and brain.info.maps == 1 and workers <= _MOST_THREADS:
+    if (
+        pool == PoolOptions()
+        and isinstance(brain.net, Graph)
+        and brain.info.maps == 1
+        and workers <= _MOST_THREADS
+    ):
         results = share(lambda: Thread(_Player(own := copy(brain)), own.close), workers, jobs())
     else:
         results = share(backend.employer(_Player(brain), memory), workers, jobs())
@@ -265,7 +270,7 @@ def _worthwhile(brain: Brain, rows: Ints, wanted: Ints, capacity: int) -> int:
     if isinstance(brain.layout, Tiles):
         expected = forecast.for_tiling(brain.layout.tiling, digits)
     else:
-        expected = forecast.for_map(forecast.map_census(brain.netlist, digits))
+        expected = forecast.for_map(forecast.size_in_play(brain.netlist, digits))
     shares = len(wanted) * expected.pass_seconds / (WORKER_START_SECONDS + expected.load_seconds)
     return max(1, min(capacity, int(shares)))
 

@@ -18,9 +18,9 @@ from doomformer import machine
 from doomformer.arrays import Ints
 from doomformer.circuit import Netlist
 from doomformer.compiler.cache import cached_wad
-from doomformer.compiler.census import Census
 from doomformer.compiler.costs import Costs, host_memory, memory_needed
 from doomformer.compiler.level import build_level
+from doomformer.compiler.size import MapSize
 from doomformer.compiler.tiles import Seat
 from doomformer.errors import EngineError, RangeError
 from doomformer.parallel.cluster import connect, dismiss, live_nodes
@@ -109,7 +109,7 @@ class ClusterGames:
         self,
         address: str | None,
         netlists: Sequence[Callable[[], Netlist]],
-        sizes: Sequence[Census],
+        sizes: Sequence[MapSize],
         seats: Sequence[Seat],
         tuned: bool,
     ) -> None:

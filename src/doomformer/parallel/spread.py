@@ -5,7 +5,7 @@ from typing import Any
 
 from doomformer import machine
 from doomformer.circuit.builder import DEFAULT_OPT, Weights
-from doomformer.compiler.census import take_census
+from doomformer.compiler.size import size_of
 from doomformer.compiler.stages import Options
 from doomformer.compiler.tiles import Games, Tiles, seats
 from doomformer.errors import InputError
@@ -35,7 +35,7 @@ def spread(
     options = Options(opt, weights, "tiles", tile_lines)
     made = Partition(net.graph, weights, options.tile_steps, machine.cores())
     recipes = [partial(kernel_netlist, *kernel, opt) for kernel in made.kernels]
-    sizes = [take_census(recipe()) for recipe in progress(recipes, "measuring circuits")]
+    sizes = [size_of(recipe()) for recipe in progress(recipes, "measuring circuits")]
     tiling = made.tiling([])
     start = partial(_start, address, recipes, sizes, sorted(seats(tiling.tiles)), options.tuned)
     return brain_class(net)(net, Tiles(tiling, sizes, [], start), None, None)

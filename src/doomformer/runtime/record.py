@@ -73,9 +73,9 @@ class Record:
             except (LookupError, RecursionError, TypeError, ValueError):
                 raise InputError(damaged(f"line {number} is not a result")) from None
             end += len(line)
-        twin = net.twin()
+        reference = net.start_reference()
         for index, row in enumerate(rows[: max(claimed, default=-1) + 1]):
-            y = twin(row)["y"]
+            y = reference(row)["y"]
             if index in claimed:
                 if claimed[index][1] != y.tolist():
                     if not is_same_net:

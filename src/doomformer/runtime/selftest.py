@@ -65,7 +65,7 @@ class SelfTest:
     def check(self, log: bytes) -> Values:
         """Every doll against the simulator, and every named value against the net's reference."""
         netlist, placement, log = self.level.netlist, self.level.placement, log.replace(b"\r\n", b"\n")
-        simulator, twin, passes = Simulator(netlist), self._net.twin(), []
+        simulator, reference, passes = Simulator(netlist), self._net.start_reference(), []
         lanes = dumps.read_lanes(log, netlist.size)
         for index, row in enumerate(self._rows):
             tic, y = self._tic_of(index), lanes / dumps.UNIT
@@ -79,7 +79,7 @@ class SelfTest:
                 Mismatch(netlist.describe(doll), float(doom[doll]), int(expected[doll])) for doll in astray
             ]
             values = {name: value.read(doom.astype(np.int64)) for name, value in netlist.values.items()}
-            if wrong := wrong or _differences(values, twin(row)):
+            if wrong := wrong or _differences(values, reference(row)):
                 raise MismatchError(wrong, index)
             passes.append(values)
         return stack_passes(passes, {})

@@ -1,4 +1,4 @@
-"""The float twin of `df.Transformer`, with a quantiser at each of its sites."""
+"""The float form of `df.Transformer`, with a quantiser at each of its sites."""
 
 import math
 from typing import Any

@@ -36,7 +36,7 @@ class Traffic(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Census:
+class MapSize:
     dolls: int
     lines: int
     counts: int
@@ -50,14 +50,14 @@ class Census:
     """Those of the lines that make conveyors."""
 
 
-def take_census(netlist: Netlist, passes: Sequence[Ints] = ()) -> Census:
+def size_of(netlist: Netlist, passes: Sequence[Ints] = ()) -> MapSize:
     """`passes` are the values of all dolls after each of some passes in a row."""
     steps, matrices = share(netlist).steps(netlist), netlist.conveyors
     traffic = _traffic(netlist, steps, passes) if len(passes) > 1 else Traffic()
     scrollers = sum(map(_scroller_lines, matrices))
     planes = sum(run_starts(matrix.lifts.dst, matrix.lifts.src).size for matrix in matrices)
     lines = 2 * steps.size + netlist.size + scrollers + planes
-    return Census(
+    return MapSize(
         dolls=netlist.size,
         lines=lines + sum(2 * (matrix.lifts.size + matrix.riders.size) for matrix in matrices),
         counts=int((netlist.hi - netlist.lo) @ netlist.units),
