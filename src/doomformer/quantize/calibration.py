@@ -31,6 +31,8 @@ from doomformer.quantize.statistics import Statistics
 _TRIALS = 8
 _FEW_ROWS = 64
 """So many say little about one unit's own range."""
+_NEAR = 1.25
+"""A shortfall that only narrows the margin, and is not worth a far larger net."""
 _STALLS = 2
 """A search ends when so many trials in a row have come no nearer."""
 _WORK = 3e10
@@ -178,7 +180,7 @@ class Calibration:
     def smallest(self) -> Converted:
         """If one conveyor a weight is not precise enough, the heavy weights get several."""
         shortfall, net = self._search(wide=False)
-        if shortfall > 1 and self._work < _SLOW:
+        if shortfall > 1 and self._work < _SLOW and self._shortfall(net, aims=False) > _NEAR:
             shortfall, net = min((shortfall, net), self._search(wide=True), key=itemgetter(0))
         if shortfall > 1 and (shortfall := self._shortfall(net, aims=False)) * MARGIN > 1:
             raise InputError(
