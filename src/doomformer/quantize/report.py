@@ -97,7 +97,7 @@ class Report:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         layout = "  ".join(f"{{:{'<' if at < 2 else '>'}{width}}}" for at, width in enumerate(widths))
         size = f"About {self.lines:,} lines" + f" and {self.conveyors:,} conveyors" * bool(self.conveyors)
-        return "\n".join([*(layout.format(*row) for row in rows), f"{self.summary} {size}."])
+        return "\n".join([*(layout.format(*row) for row in rows), f"{self.summary} {size} in one map."])
 
     def plot(self, path: PathLike) -> None:
         """A PNG of each layer's error, blame and lines."""
