@@ -1,5 +1,5 @@
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from doomformer.exhibits import bench
 from doomformer.exhibits.digits import load_digits
@@ -18,6 +18,17 @@ def test_doom_reads_a_picture_and_refuses_a_blank_one(command, tmp_path):
     assert "blank" in command("mnist", "--image", tmp_path / "blank.png", status=1).err.replace(
         "blank.png", ""
     )
+
+
+def test_doom_reads_nines_whose_tails_curl_as_they_do_on_a_screen(command, tmp_path):
+    arguments = []
+    for pen in 3, 8, 20:
+        canvas = ImageDraw.Draw(picture := Image.new("RGB", (300, 300), "white"))
+        canvas.ellipse((90, 40, 200, 130), outline="blue", width=pen)
+        canvas.line([(197, 85), (200, 200), (180, 245), (130, 255), (85, 235)], "blue", pen, "curve")
+        picture.save(path := tmp_path / f"{pen}.png")
+        arguments += ["--image", path]
+    assert command("mnist", *arguments, "--json").json["reads"] == [9, 9, 9]
 
 
 def test_a_picture_of_two_digits_is_refused(command, tmp_path):

@@ -34,6 +34,8 @@ class Features(NamedTuple):
     flags: Bools
     whole: Bools
     room: Floats
+    zeros: Bools
+    """Whether it was ever exactly 0."""
 
     @classmethod
     def of(cls, rows: Floats) -> "Features":
@@ -41,10 +43,13 @@ class Features(NamedTuple):
         lo, hi, whole = rows.min(0), rows.max(0), (rows == np.rint(rows)).all(0)
         flags, width = whole & (lo >= 0) & (hi <= 1), hi.max() - lo.min()
         alike = np.mean(lo <= lo.min() + 0.1 * width) > 0.8 and np.mean(hi >= hi.max() - 0.1 * width) > 0.25
+        zeros = (rows == 0).any(0)
         if alike and lo.size >= _MANY and not flags.all():
             every = np.ones(lo.size)
-            return cls(every * lo.min(), every * hi.max(), every < 0, every * whole.all() > 0, every / 4)
-        return cls(np.where(flags, 0, lo), np.where(flags, 1, hi), flags, whole, np.ones(lo.size))
+            return cls(
+                every * lo.min(), every * hi.max(), every < 0, every * whole.all() > 0, every / 4, zeros
+            )
+        return cls(np.where(flags, 0, lo), np.where(flags, 1, hi), flags, whole, np.ones(lo.size), zeros)
 
     def probes(self, rows: Floats) -> Floats:
         """Calibration rows with one feature at an end of its range, which shows what its weights can do."""
@@ -77,7 +82,7 @@ def port_grid(
     # Whole numbers stay exact.
     step = np.where(whole & (step <= 1), power_of_two(step * np.where(2 * width < top, 0.75, 1)), step)
     zero = np.zeros_like(step) if np.all(np.abs(lo) < 64 * width) else np.rint((lo + hi) / 2 / step) * step
-    if cells := _cells(port, lo.min(), hi.max(), readers):
+    if cells := _cells(port, lo.min(), hi.max(), bool(features.zeros.any()), readers):
         zero[:], step[:], flags = *cells, flags & False
     counts = np.floor((lo - zero) / step), np.ceil((hi - zero) / step)
     return PortGrid(
@@ -88,7 +93,7 @@ def port_grid(
     )
 
 
-def _cells(port: Node, lo: float, hi: float, readers: Readers) -> tuple[float, float] | None:
+def _cells(port: Node, lo: float, hi: float, has_zeros: bool, readers: Readers) -> tuple[float, float] | None:
     """If the model begins by rounding, the zero and the step of a grid that rounds at the same places."""
     (reader, arg, _), *others = list(consumers(port, port.places, readers)) or [(port, port, port.places)]
     if others or not isinstance(op := reader.op, ir.Pointwise) or op.step is None or np.prod(op.varies) > 1:
@@ -112,12 +117,13 @@ def _cells(port: Node, lo: float, hi: float, readers: Readers) -> tuple[float, f
         middle = (below + above) / 2
         same = op.evaluate(scale * middle + shift).ravel() == op.evaluate(scale * below + shift).ravel()
         below, above = np.where(same, middle, below), np.where(same, above, middle)
-    gaps = np.diff(above)  # rounding towards 0 has a double one there
     before, at, after = (
         op.evaluate(scale * own + shift).ravel() for own in (x[changes], above.round(9), x[changes + 1])
     )
-    if np.any(gaps < x[1] - x[0]) or np.any((at != before) & (at != after)):
+    apart = np.diff(above, prepend=-np.inf) > (x[1] - x[0]) / 2
+    if has_zeros and not np.all(apart & ((at == before) | (at == after))):
         return None  # a level is a single point, as that of sign(0) is
+    gaps = np.diff(above[apart])  # rounding towards 0 has a double one there
     step = gaps.sum() / np.rint(gaps / gaps.min()).sum() if gaps.size else hi - lo
     step /= np.ceil(step * 8 / (hi - lo))
     # A value on the very edge goes to the side on which the model has it.
