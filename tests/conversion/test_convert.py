@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from conversion import networks
-from sklearn import datasets, neural_network, preprocessing, svm
+from sklearn import datasets, neural_network, preprocessing, svm, tree
 from torch import nn
 
 import doomformer as df
@@ -171,3 +171,9 @@ def test_the_sign_of_an_exact_zero_stays_zero():
     x = normal(300, 4).clip(0)
     net = df.convert(calls(torch.sign), x, task="regress")
     np.testing.assert_allclose(net.predict([[0, 0.5, 0, 1]]), [[0, 1, 0, 1]], atol=1e-6)
+
+
+def test_trees_cannot_be_fine_tuned():
+    x, y = datasets.load_iris(return_X_y=True)
+    with pytest.raises(df.InputError, match="has no gradient"):
+        df.qat.fit(df.convert(tree.DecisionTreeClassifier(random_state=0).fit(x, y), x), x, y)

@@ -39,7 +39,7 @@ def fit(
         targets = calibration.outputs(rows)
         targets = Link("softmax", goal.link.classes)(targets) if classifies else targets
     else:
-        targets = _targets(net, y, len(rows), classifies)
+        targets = _targets(net, y, len(rows), classifies or (bent and goal.link.classes > 1))
     epochs, seed = whole(epochs, "epochs", 1, 10**6), whole(seed, "seed", 0, 2**63 - 1)
     operators = tuned_operators(origin, rows, targets, classifies, epochs, rate, seed)
     tuned = calibration.with_operators(operators, origin.quantizer, rows)
