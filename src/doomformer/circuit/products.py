@@ -1,5 +1,7 @@
 """Products of two signals."""
 
+import math
+
 import numpy as np
 
 from doomformer.arrays import Ints
@@ -28,7 +30,7 @@ def select(on: Signal, a: Signal, b: Signal) -> Signal:
 
 def product(a: Signal, b: Signal) -> Signal:
     """a · b, for signals of any width. One doll, or one for each pair of digits."""
-    check_magnitude(sum(float(np.maximum(-x.lo, x.hi).max(initial=0)) for x in (a, b)) ** 2 / 2)
+    check_magnitude(math.prod(float(np.maximum(-x.lo, x.hi).max(initial=0)) for x in (a, b)))
     if _is_a_flag(a):
         a, b = b, a
     if _is_a_flag(b):
@@ -43,6 +45,7 @@ def product(a: Signal, b: Signal) -> Signal:
 
 def _by_triangles(a: Signal, b: Signal) -> Signal:
     """a · b = T(a + b) − T(a) − T(b), where T gives the triangular numbers."""
+    check_magnitude(sum(float(np.maximum(-x.lo, x.hi).max(initial=0)) for x in (a, b)) ** 2 / 2)
     own, other = table(a, _triangle), table(b, _triangle)
     return table(cheapest(a) + cheapest(b), _triangle) - own - other
 

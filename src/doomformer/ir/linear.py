@@ -13,7 +13,7 @@ from scipy import sparse
 
 from doomformer.arrays import compact
 from doomformer.circuit.floors import STRIDE, digit_base
-from doomformer.circuit.netlist import BASE, MAX_CARRY
+from doomformer.circuit.netlist import BASE, LANE, MAX_CARRY
 from doomformer.circuit.products import LONGEST_FACTOR
 from doomformer.errors import InputError
 from doomformer.ir.cost import Cost, holding, reading
@@ -335,7 +335,10 @@ def _products(node: Node, levels: Levels, terms: int) -> Cost:
     if max(spans) > LONGEST_FACTOR:
         digits = [max(math.ceil(math.log(span, BASE)), 1) for span in spans]
         for x, own in zip(node.args, digits, strict=True):
-            reading_both += Cost(dolls=own, steps=levels[x] + x.span / BASE * own, counts=x.span) * x.size
+            span = min(x.span, LANE)  # a wider value is held in digits already
+            reading_both += (
+                Cost(dolls=own, steps=min(levels[x], LANE) + span / BASE * own, counts=span) * x.size
+            )
         count, spans = (
             count * math.prod(digits),
             [int(span ** (1 / own)) for span, own in zip(spans, digits, strict=True)],

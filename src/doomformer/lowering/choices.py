@@ -8,7 +8,7 @@ from doomformer import ir
 from doomformer.circuit.builder import Weights
 from doomformer.circuit.conveyors import MAX_SPAN
 from doomformer.circuit.floors import STRIDE, digit_base
-from doomformer.circuit.netlist import MAX_HEIGHT
+from doomformer.circuit.netlist import LANE, MAX_HEIGHT
 from doomformer.ir import Node, TensorGraph
 from doomformer.ir.cost import Cost
 from doomformer.ir.linear import WeightedSum
@@ -66,6 +66,7 @@ class Choices:
             by_digits |= self._shifts_a_wide_value(node)
             is_copied_wide = self._in_tiles and node.span > _WIDE
             by_digits |= is_copied_wide and not isinstance(node.op, ir.Table | ir.Staircase | Passing)
+            by_digits |= node.span > LANE and isinstance(node.op, ir.Input | ir.Rescale)
             levels[node] = min(digits * (base - 1), node.span) if by_digits else self._as_read(node, levels)
         return levels
 

@@ -29,7 +29,7 @@ from doomformer.lowering.choices import Choices
 REUSED = 15_000
 """What a kernel of many passes weighs, in steps. A game takes as much memory before its first line."""
 _WORTH_REUSE = 3 * REUSED
-_CONVEYORS = 2_500_000
+_CONVEYORS = 3_500_000
 """The most in one kernel. The time to load a map grows with their square."""
 _COUNTS_A_STEP = 40
 """Lanes take little memory, but a map has room for only so many."""
