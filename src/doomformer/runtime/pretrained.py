@@ -1,5 +1,6 @@
 """A Hugging Face model by its name or folder. It is converted once, and kept in the cache."""
 
+import gc
 import hashlib
 import sys
 from contextlib import suppress
@@ -56,6 +57,7 @@ def pretrained(
             flush=True,
         )
     net = convert_language_model(folder := hub.folder_of(source), rough=rough, **options)
+    gc.collect()  # the float graphs have cycles, and their gigabytes are needed for the games
     if not rough:
         with suppress(OSError, InputError):  # the net is as good without a cache
             (kept := _kept_at(folder, options)).parent.mkdir(parents=True, exist_ok=True)
