@@ -2,15 +2,13 @@
 
 import csv
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import doomformer as df
-from doomformer.circuit import Netlist
-from doomformer.circuit.portable import split_long_lanes
 
 DATA = Path(__file__).with_name("data")
 STEP_MS = 2
@@ -34,15 +32,6 @@ STRONGEST = 7
 """An input runs from 0 to this."""
 
 
-class _Portable(df.SpikingNet):
-    """A few potentials need lanes too long for GZDoom, and only a value without a name can be split."""
-
-    def netlist(self, *arguments, **options) -> Netlist:
-        whole = super().netlist(*arguments, **options)
-        values = {name: value for name, value in whole.values.items() if name != "potentials"}
-        return split_long_lanes(replace(whole, values=values))
-
-
 @dataclass(frozen=True)
 class Fly:
     synapses: NDArray[np.float64]
@@ -52,13 +41,14 @@ class Fly:
     commands: dict[str, list[int]]
 
     def net(self, for_gzdoom: bool = False) -> df.SpikingNet:
-        return (_Portable if for_gzdoom else df.SpikingNet)(
+        net = df.SpikingNet(
             self.gains,
             np.rint(self.synapses),
             threshold=np.ceil(THRESHOLD),
             decay=DECAY,
             input_range=(0, STRONGEST),
         )
+        return net.for_gzdoom() if for_gzdoom else net
 
     def float_spikes(self, inputs: NDArray[np.int64]) -> NDArray[np.bool_]:
         """The same neurons with nothing rounded, and no floor under the potential."""

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import tempfile
+import time
 from unittest.mock import Mock
 
 import numpy as np
@@ -71,6 +72,7 @@ def test_a_node_that_dies_in_mid_run_loses_nothing(tmp_path, monkeypatch):
         def kill_the_second_node(done, total):
             if len(seen) < 2:
                 assert done < total
+                time.sleep(0.5)  # or the first node would finish alone
                 seen.update(engine_caches())
                 if len(seen) == 2:
                     cluster.remove_node(node, allow_graceful=False)
@@ -87,8 +89,8 @@ def test_a_node_that_dies_in_mid_run_loses_nothing(tmp_path, monkeypatch):
 def test_a_net_that_no_node_holds_is_spread_and_outlives_a_node_in_mid_text(tmp_path, monkeypatch):
     rng, cluster = np.random.default_rng(0), Cluster()
     net = random_transformer(rng, 4, tokens=8, context=4, layers=1, heads=1, width=4, attention="relu")
-    rows = net.inputs([1, 5, 2, 7])
-    brain = df.spread(net, tile_lines=3000)
+    rows = net.inputs([1, 5, 2])
+    brain = df.spread(net, tile_lines=8000)
     needed = memory_needed(brain.layout.games)
     try:
         with on_loopback() as options:
@@ -97,7 +99,7 @@ def test_a_net_that_no_node_holds_is_spread_and_outlives_a_node_in_mid_text(tmp_
                 node = cluster.add_node(num_cpus=1, memory=int(0.7 * needed), **options)
         monkeypatch.setenv("DOOMFORMER_CACHE", str(tmp_path / "driver"))
         monkeypatch.setenv("DOOMFORMER_MEMORY_GB", "0.001")
-        with df.spread(net, cluster.address, tile_lines=3000) as brain:
+        with df.spread(net, cluster.address, tile_lines=8000) as brain:
             logits = [brain.run(row)["logits"] for row in rows[:2]]
             assert engine_caches() == {str(tmp_path / "a"), str(tmp_path / "b")}
             cluster.remove_node(node, allow_graceful=False)

@@ -16,7 +16,10 @@ def validate(netlist: Netlist, claims: Ints = _NONE) -> None:
     if not (
         all(getattr(netlist, column).shape == (netlist.size,) for column in COLUMNS)
         and all(column.shape == (own.size,) for own in readers for column in own)
-        and all(value.dolls.size and value.shape == value.lo.shape == value.hi.shape for value in named)
+        and all(
+            value.dolls.ndim and len(value.dolls) and value.shape == value.lo.shape == value.hi.shape
+            for value in named
+        )
     ):
         raise InputError("its arrays differ in shape")
     read = np.concatenate([*(own.src for own in readers), *(value.dolls.ravel() for value in named)])

@@ -1,14 +1,16 @@
 """Integer leaky integrate-and-fire neurons, one step a tic."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from doomformer.arrays import INT32_MAX, Floats, Ints, integers
-from doomformer.circuit import Circuit, Signal, ops, wide
+from doomformer.circuit import Circuit, Netlist, Signal, ops, wide
 from doomformer.circuit.lanes import fits
+from doomformer.circuit.portable import split_long_lanes
 from doomformer.circuit.wiring import MAX_STEPS
 from doomformer.errors import InputError, RangeError
 from doomformer.nets.net import Net, State, Values, check_range
@@ -167,6 +169,10 @@ class SpikingNet(Net):
         unsaved = {"neurons", "_layers", *["strict"] * (not self.strict)}
         return {name: value for name, value in vars(self).items() if name not in unsaved}
 
+    def for_gzdoom(self) -> "SpikingNet":
+        """The same net, with long lanes split for GZDoom. Its map then has no value "potentials"."""
+        return _ForGzdoom.from_fields(self.fields())
+
     def _check_unclipped(self, potentials: Ints, currents: Ints) -> None:
         read = np.isin(np.arange(self.neurons), self.outputs) & (self.readout == "potentials")
         for what, values, end, past in (
@@ -267,6 +273,13 @@ def _layers(forward_weights: Ints) -> list[slice]:
 def _held(signal: Signal) -> Signal:
     """In dolls of its own if it fits them, so that its many readers share one sum."""
     return ops.hold(signal) if fits(signal) else signal
+
+
+class _ForGzdoom(SpikingNet):
+    def netlist(self, *arguments: Any, **options: Any) -> Netlist:
+        whole = super().netlist(*arguments, **options)
+        values = {name: value for name, value in whole.values.items() if name != "potentials"}
+        return split_long_lanes(replace(whole, values=values))
 
 
 class _Leaky:
