@@ -181,11 +181,11 @@ def measure(brain: Brain, inputs: Ints, seconds: float, cpu: bool) -> Measured:
         start = clock()
         games += engines(brain)
         load = clock() - start
-        brain(inputs[-1])
+        brain(inputs[0])
         start, end, passes = clock(), time.perf_counter() + seconds, 0
         while passes < forecast.SAMPLES or time.perf_counter() < end:
-            brain(inputs[passes % len(inputs)])
             passes += 1
+            brain(inputs[passes % len(inputs)])
         taken = clock() - start
         resident = [game.memory_info().rss for game in games]
         loading = sorted(peak_memory(game) - kept for game, kept in zip(games, resident, strict=True))
