@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import doomformer as df
 from doomformer import ir
 from doomformer.circuit.tiling import Lookup, Tile, simulate
+from doomformer.exhibits.bench import int8_mlp
 from doomformer.lowering.partition import Partition, kernel_netlist
 from doomformer.nets.transformer import random_inputs, random_transformer
 from doomformer.verify.fuzz.cases import Case
@@ -67,3 +68,12 @@ def test_a_large_vocabulary_is_looked_up_by_the_host_and_chosen_from_in_rows():
         node for graph, _ in partition.kernels for node in graph.nodes if isinstance(node.op, ir.Argmax)
     ]
     assert max(node.size for node in choices) <= 256
+
+
+def test_thresholds_that_no_lane_holds_stay_with_their_belts():
+    net = int8_mlp([300, 900, 4], bits=8).net
+    kernels = [
+        {type(node.op) for node in graph.nodes} for graph, _ in Partition(net.graph, "auto", None, 2).kernels
+    ]
+    assert {ir.MatMul, ir.Staircase} <= next(kinds for kinds in kernels if ir.MatMul in kinds)
+    assert sum(ir.MatMul not in kinds for kinds in kernels) <= 1  # the inputs' own staircase

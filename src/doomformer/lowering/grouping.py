@@ -18,6 +18,7 @@ import numpy as np
 from doomformer import ir
 from doomformer.circuit.builder import Weights
 from doomformer.circuit.cuts import TILE
+from doomformer.circuit.netlist import LANE
 from doomformer.circuit.wiring import CONVEYORS_A_STEP
 from doomformer.ir import Node, TensorGraph
 from doomformer.ir.cost import Cost
@@ -128,6 +129,9 @@ class Grouping:
         while follower := next(
             (reader for reader in self._readers[chain[-1]] if _follows(reader, head)), None
         ):
+            if head in self.choices.conveyed and _is_too_wide(follower):
+                chain.append(follower)
+                continue
             if not isinstance(follower.op, Passing) and (follower in self._recurring) != (
                 head in self._recurring
             ):
@@ -162,6 +166,13 @@ class Grouping:
         """What it takes to put a value that is only read off lanes into dolls."""
         held = getattr(source_of(node).op, "holds_its_result", False)
         return 0 if held else (Cost(1, self.choices.levels[node]) * node.size).weight
+
+
+def _is_too_wide(node: Node) -> bool:
+    """Whether only a belt has room for its thresholds. Elsewhere each would take a doll."""
+    return isinstance(node.op, ir.Staircase) and bool(
+        node.op.thresholds.size and np.ptp(node.op.thresholds) > LANE
+    )
 
 
 def _is_reusable(chain: list[Node]) -> bool:
