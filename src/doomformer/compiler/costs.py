@@ -50,10 +50,10 @@ TERMS: dict[str, Callable[[MapSize], list[float]]] = {
 class Costs:
     """Each field has a weight for each of its `TERMS`."""
 
-    resident_bytes: Sequence[float] = (2.05e7, 426, 1.93e3, 0.519, 135, 1000)
-    peak_bytes: Sequence[float] = (2e7, 839, 573, 0, 100, 1000)
+    resident_bytes: Sequence[float] = (2.07e7, 426, 1.9e3, 0.5, 141, 1500)
+    peak_bytes: Sequence[float] = (2e7, 839, 573, 0, 100, 4000)
     """The engine holds a map twice while it loads."""
-    load_seconds: Sequence[float] = (0.117, 2.08e-6, 6.42e-6, 0, 1e-6, 0, 1e-11)
+    load_seconds: Sequence[float] = (0.117, 2.08e-6, 6.42e-6, 0, 5.5e-7, 4e-5, 2e-11)
     pass_seconds: Sequence[float] = (
         0.000269,
         3.9e-10,

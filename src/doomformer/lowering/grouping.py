@@ -32,9 +32,11 @@ REUSED = 15_000
 _WORTH_REUSE = 3 * REUSED
 _CONVEYORS = 3_500_000
 """The most in one kernel. The time to load a map grows with their square."""
+_COUNTS = 12_000_000
+"""The most lanes in one kernel: half of what a map has room for."""
 _COUNTS_A_STEP = 40
 """Lanes take little memory, but a map has room for only so many."""
-_FLOORS_AGAIN = 4
+_FLOORS_AGAIN = 6
 """A matrix may have so many times the lines, since each slice of it needs all its floors."""
 _OFTEN = 3
 _IDLE = 100_000
@@ -109,8 +111,9 @@ class Grouping:
                 done.update(chain := self._chain(node))
                 weight = sum(self._weight(link) for link in chain) + self._holding(chain[-1])
                 conveyors = self.choices.cost(node).conveyors
+                counts = sum(self.choices.cost(link).counts for link in chain)
                 lines = (weight - conveyors / CONVEYORS_A_STEP) / (_FLOORS_AGAIN if conveyors else 1)
-                slices = max(conveyors / self._most_conveyors, lines / self.limit)
+                slices = max(conveyors / self._most_conveyors, lines / self.limit, counts / _COUNTS)
                 heavy = node.size > 1 and (slices > 1 or (weight > _WORTH_REUSE and _is_reusable(chain)))
                 yield Group("heavy" if heavy else "light", chain, weight, slices)
 
