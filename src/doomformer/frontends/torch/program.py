@@ -52,7 +52,7 @@ class Program:
         inputs = [
             held[spec.target] if spec.target else next(given) for spec in program.graph_signature.input_specs
         ]
-        interpreter = fx.Interpreter(program.graph_module, garbage_collect_values=False)
+        interpreter = _Interpreter(program.graph_module, garbage_collect_values=False)
         try:
             with torch.no_grad():
                 interpreter.run(*inputs)
@@ -111,6 +111,13 @@ class Program:
         )
         made = graph.results(kind, trace, call.live, shapes)
         return made if results is real[node] else made[0]
+
+
+class _Interpreter(fx.Interpreter):
+    def run_node(self, n: fx.Node) -> Any:
+        """What fresh memory holds, such as a NaN, must not become a constant of the graph."""
+        value = super().run_node(n)
+        return value.zero_() if "empty" in _kind(n).split("_") else value
 
 
 def _exported(caller: Any, example: tuple[torch.Tensor, ...]) -> Any:
