@@ -16,6 +16,7 @@ test: .venv/dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q src demos
 	$(PYTEST)
 	$(FUZZ)
 

@@ -17,7 +17,7 @@ from doomformer.lowering.blocks import Kernel, in_blocks
 from doomformer.lowering.graph import lower
 from doomformer.lowering.grouping import REUSED, Group, Grouping, digest
 
-_FOR_ALL_CORES = 400_000
+_FOR_ALL_CORES = 100_000
 """The weight of an operator from which on its passes are shared among the cores."""
 _SHARE_FOR_ALL_CORES = 0.002
 """Of the whole graph's weight. More games for less than this would only take memory."""
