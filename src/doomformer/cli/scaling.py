@@ -95,9 +95,7 @@ def tiles(
     workers: Annotated[
         list[int] | None, typer.Option(min=1, metavar="N", help="May repeat. Default: 1, 2, 4 ... the cores.")
     ] = None,
-    dense: Annotated[
-        bool, typer.Option("--dense", help="A 784-2048-1024-10 net that no map holds. It takes 9 GB.")
-    ] = False,
+    dense: Annotated[bool, typer.Option("--dense", help="A dense 784-2048-1024-10 net, in tiles.")] = False,
     ray: many.Ray = None,
     as_json: AsJson = False,
 ) -> None:
