@@ -10,6 +10,7 @@ from doomformer import ir
 from doomformer.circuit.tiling import Lookup, Tile, simulate
 from doomformer.exhibits.bench import int8_mlp
 from doomformer.lowering.partition import Partition, kernel_netlist
+from doomformer.nets.graph_net import GraphNet
 from doomformer.nets.transformer import random_inputs, random_transformer
 from doomformer.verify.fuzz.cases import Case
 
@@ -77,3 +78,17 @@ def test_thresholds_that_no_lane_holds_stay_with_their_belts():
     ]
     assert {ir.MatMul, ir.Staircase} <= next(kinds for kinds in kernels if ir.MatMul in kinds)
     assert sum(ir.MatMul not in kinds for kinds in kernels) <= 1  # the inputs' own staircase
+
+
+def test_a_value_of_over_32_bits_is_copied_between_tiles():
+    graph = ir.TensorGraph()
+    wide = ir.Name("wide")(graph.add(ir.Input("x", (2,), -9, 9)).sum(keepdims=True) * 3**21)
+    ir.Name("y")(ir.Max()(ir.concatenate([wide, wide * -1])).reshape(1))
+    with df.compile(Bare(graph), mode="tiles", tile_lines=2) as brain:
+        assert brain([[4, 3], [-9, 1]]).ravel().tolist() == [7 * 3**21, 8 * 3**21]
+        assert max(port.hi.max() for level in brain.levels for port in level.netlist.inputs.values()) > 2**32
+
+
+class Bare(GraphNet):
+    def fields(self):
+        return {}

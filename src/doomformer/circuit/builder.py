@@ -14,7 +14,7 @@ from doomformer.circuit import passes, wide
 from doomformer.circuit.conveyors import Sums
 from doomformer.circuit.lanes import hold, read_dolls
 from doomformer.circuit.netlist import BASE, LANE, Netlist, Steps, Value
-from doomformer.circuit.signal import Signal, stack
+from doomformer.circuit.signal import Signal, constants, stack
 from doomformer.circuit.wiring import Wiring
 from doomformer.errors import InputError, RangeError
 
@@ -224,7 +224,8 @@ class Circuit:
         self._wiring.check_room(
             math.prod(lengths.ravel().tolist()), f"elements in {name}", each=_STEPS_A_DOLL
         )
-        ends = [integers(end, f"the bounds of {name}") for end in (lo, hi)]
+        # A tile may be handed any value that a circuit can hold, as digits.
+        ends = [constants(end) if base else integers(end, f"the bounds of {name}") for end in (lo, hi)]
         try:
             low, high = (np.broadcast_to(end, lengths.tolist()) for end in ends)
         except ValueError:

@@ -52,7 +52,7 @@ def pretrained(
         download = f"This downloads up to {gigabytes(4 * parameters)}. " * lacks
         print(
             f"{source} has {parameters:,} weights. {download}Converting takes some minutes and "
-            f"{gigabytes(converting)} of memory. Running it takes about {gigabytes(running)}.",
+            f"{gigabytes(converting)} of memory. Running it takes at least {gigabytes(running)}.",
             file=sys.stderr,
             flush=True,
         )
